@@ -1,0 +1,1 @@
+//! A persistent job scheduler.
