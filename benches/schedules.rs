@@ -1,0 +1,3 @@
+//! Parse and next-time cost of each kind of schedule.
+
+fn main() {}
