@@ -1,12 +1,34 @@
 //! Text to fire times, calendars and misfire rules. Pure: no I/O and no clock.
+//!
+//! An *instant* is Unix milliseconds. A *local* time is the same count read off a zone's wall
+//! clock, and splits into a *day* since 1970-01-01 and a *time* since midnight.
 
-/// Not yet implemented.
-pub struct Calendar;
-/// Not yet implemented.
-pub struct MisfirePolicy;
-/// Not yet implemented.
-pub struct Schedule;
-/// Not yet implemented.
-pub struct ScheduleError;
-/// Not yet implemented.
-pub struct Zone;
+mod calendar;
+mod civil;
+mod days;
+mod error;
+mod exclusions;
+mod expression;
+mod field;
+mod interval;
+mod kind;
+mod misfire;
+mod pattern;
+mod rule;
+mod search;
+mod series;
+mod text;
+mod timetable;
+mod window;
+mod zone;
+
+pub use calendar::Calendar;
+pub use error::ScheduleError;
+pub use kind::Schedule;
+pub use misfire::MisfirePolicy;
+pub(crate) use misfire::{Dropped, Resolution};
+pub(crate) use timetable::Timetable;
+pub use zone::Zone;
+
+#[cfg(test)]
+mod tests;
