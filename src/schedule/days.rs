@@ -1,6 +1,8 @@
 //! Which days a pattern picks: the day, month, weekday and year fields of cron.
 
-use super::civil::{Month, below, bits};
+use chrono::NaiveDate;
+
+use super::civil::{Month, below, bits, day_of};
 
 /// Every kind of year (leap or not, starting on each weekday) comes round within this many.
 const YEAR_CYCLE: i32 = 40;
@@ -117,12 +119,26 @@ impl Days {
         };
         let mut picked = self.in_month(month) & !below(day - month.first_day);
         while picked == 0 && month.year <= last_year {
-            month = month.next();
+            month = self.month_after(month)?;
             picked = self.in_month(month);
         }
         bits(picked)
             .next()
             .map(|day| month.first_day + i64::from(day))
+    }
+
+    /// The next month that lies in one of the years.
+    fn month_after(&self, month: Month) -> Option<Month> {
+        let next = month.next();
+        let Some(years) = &self.years else {
+            return Some(next);
+        };
+        match *years.get(years.partition_point(|year| *year < next.year))? {
+            year if year == next.year => Some(next),
+            year => NaiveDate::from_yo_opt(year, 1)
+                .map(day_of)
+                .map(Month::containing),
+        }
     }
 
     /// How many days of the set lie in `from..until`.

@@ -1,6 +1,10 @@
 //! Schedules, zones and calendars through the public API.
 
 mod conformance;
+mod docs;
+mod properties;
+mod text;
+mod times;
 
 use chrono::{DateTime, Utc};
 use quartzite::Schedule;

@@ -1,6 +1,9 @@
 //! Tests of [`Timetable`]. What the public API reaches is tested in `tests/schedules`.
 
 mod conformance;
+mod limits;
+mod misfires;
+mod properties;
 
 use chrono::{DateTime, Utc};
 
@@ -27,4 +30,12 @@ fn times_after(timetable: &Timetable, mut after: i64) -> impl Iterator<Item = i6
         after = timetable.next_after(after)?;
         Some(after)
     })
+}
+
+/// Starts on Friday, 2027-01-01, at 05:00 UTC: midnight in New York.
+fn in_new_york(schedule: &str, calendar: &str) -> Timetable {
+    Timetable {
+        calendar: Some(calendar.parse().unwrap()),
+        ..timetable(schedule, "America/New_York", ms("2027-01-01T05:00:00Z"))
+    }
 }
