@@ -1,7 +1,7 @@
 //! Times that other schedulers get wrong.
 
 use chrono::{DateTime, NaiveDateTime, Utc};
-use quartzite::Zone;
+use quartzite::{Schedule, Zone};
 
 use crate::{at, next};
 
@@ -40,6 +40,18 @@ fn skipped_time_fires_right_after_the_gap() {
         "2025-03-09T06:30",
         &["2025-03-09T07:00", "2025-03-09T07:20"],
     );
+}
+
+#[test]
+fn skipped_time_is_still_owed_in_the_last_millisecond_before_the_gap() {
+    // Nuuk goes from 23:00 to midnight, so the skipped 23:30 fires on the following day.
+    let zone: Zone = "America/Nuuk".parse().unwrap();
+    let (start, after) = (at("2027-03-26T01:30:00Z"), at("2027-03-28T00:59:59.999Z"));
+    for text in ["30 23 * * *", "every 1 day"] {
+        let schedule: Schedule = text.parse().unwrap();
+        let first = schedule.preview(&zone, start, after).next();
+        assert_eq!(first, Some(at("2027-03-28T01:00:00Z")), "{text}");
+    }
 }
 
 #[test]
