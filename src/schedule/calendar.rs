@@ -64,11 +64,7 @@ impl Calendar {
     ) -> Result<Self, ScheduleError> {
         let mut parsed = Vec::new();
         for text in rules {
-            for rule in text
-                .as_ref()
-                .split([';', '\n'])
-                .filter(|rule| !rule.trim().is_empty())
-            {
+            for rule in text.as_ref().split([';', '\n']).filter(|rule| !rule.trim().is_empty()) {
                 parsed.push(Rule::parse(rule)?);
             }
         }
@@ -96,10 +92,7 @@ impl Calendar {
     ///
     /// If either has a fraction of a second.
     pub fn daily(from: NaiveTime, to: NaiveTime) -> Result<Self, ScheduleError> {
-        Ok(Self::new([Rule::times(
-            time_of_day(from)?,
-            time_of_day(to)?,
-        )]))
+        Ok(Self::new([Rule::times(time_of_day(from)?, time_of_day(to)?)]))
     }
 
     /// Excludes what either calendar does.

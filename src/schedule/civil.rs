@@ -45,11 +45,7 @@ pub(super) struct Month {
 impl Month {
     pub fn containing(day: i64) -> Self {
         let date = date_of(day);
-        Self {
-            year: date.year(),
-            index: date.month0(),
-            first_day: day - i64::from(date.day0()),
-        }
+        Self { year: date.year(), index: date.month0(), first_day: day - i64::from(date.day0()) }
     }
 
     pub fn length(self) -> u32 {

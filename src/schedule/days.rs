@@ -63,9 +63,7 @@ impl Dates {
             0 => day + 1,
             _ => day,
         });
-        moved.fold(self.plain | counted_back(self.from_last), |mask, day| {
-            mask | 1 << day
-        })
+        moved.fold(self.plain | counted_back(self.from_last), |mask, day| mask | 1 << day)
     }
 }
 
@@ -77,9 +75,7 @@ impl Weekdays {
         let last_week = EVERY_WEEKDAY << (month.length() - 7);
         let weekly = (first_week(self.plain) * FIVE_WEEKS)
             | ((first_week(self.last) * FIVE_WEEKS) & last_week);
-        bits(self.nth).fold(weekly, |mask, bit| {
-            mask | first_week(1 << (bit % 7)) << (bit / 7 * 7)
-        })
+        bits(self.nth).fold(weekly, |mask, bit| mask | first_week(1 << (bit % 7)) << (bit / 7 * 7))
     }
 }
 
@@ -122,9 +118,7 @@ impl Days {
             month = self.month_after(month)?;
             picked = self.in_month(month);
         }
-        bits(picked)
-            .next()
-            .map(|day| month.first_day + i64::from(day))
+        bits(picked).next().map(|day| month.first_day + i64::from(day))
     }
 
     /// The next month that lies in one of the years.
@@ -135,9 +129,7 @@ impl Days {
         };
         match *years.get(years.partition_point(|year| *year < next.year))? {
             year if year == next.year => Some(next),
-            year => NaiveDate::from_yo_opt(year, 1)
-                .map(day_of)
-                .map(Month::containing),
+            year => NaiveDate::from_yo_opt(year, 1).map(day_of).map(Month::containing),
         }
     }
 

@@ -46,9 +46,7 @@ impl Exclusions {
         self.listed_through(day).is_some()
             || self.recurs_on(day)
             || end_of_range(&self.times, time).is_some()
-            || self
-                .clocks_on(day)
-                .any(|clock| clock.seconds_in_minute(time) >> second & 1 == 1)
+            || self.clocks_on(day).any(|clock| clock.seconds_in_minute(time) >> second & 1 == 1)
     }
 
     /// If `day` is a listed date, the last of the unbroken run of them.
@@ -65,10 +63,7 @@ impl Exclusions {
 
     /// The times of the cron rules that apply on `day`.
     pub fn clocks_on(&self, day: i64) -> impl Iterator<Item = Clock> {
-        let applying = self
-            .crons
-            .iter()
-            .filter(move |(days, _)| days.contains(day));
+        let applying = self.crons.iter().filter(move |(days, _)| days.contains(day));
         applying.map(|(_, clock)| *clock)
     }
 
@@ -85,9 +80,7 @@ impl Exclusions {
                 continue;
             }
             let minute = time - time % MINUTE;
-            let taken = clocks
-                .iter()
-                .fold(0, |taken, clock| taken | clock.seconds_in_minute(time));
+            let taken = clocks.iter().fold(0, |taken, clock| taken | clock.seconds_in_minute(time));
             let free = !taken & below(60) & !below(time % MINUTE / SECOND);
             let next = minute + i64::from(bits(free).next().unwrap_or(60)) * SECOND;
             if next <= time {

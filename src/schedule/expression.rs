@@ -194,10 +194,7 @@ fn expand(
     weekday_field.rewrite(plain_weekdays.iter().copied(), &mut plain)?;
 
     let sets = cron::Schedule::try_from(plain).map_err(|error| {
-        refusal!(
-            "the cron expression is not valid: {}",
-            Quoted(&error.to_string())
-        )
+        refusal!("the cron expression is not valid: {}", Quoted(&error.to_string()))
     })?;
     if !plain_dates.is_empty() {
         dates.plain = mask(sets.days_of_month()) >> 1;
@@ -205,12 +202,7 @@ fn expand(
     if !plain_weekdays.is_empty() {
         weekdays.plain = mask(sets.days_of_week()) >> 1;
     }
-    let days = Days {
-        dates,
-        weekdays,
-        months: mask(sets.months()) >> 1,
-        ..Days::default()
-    };
+    let days = Days { dates, weekdays, months: mask(sets.months()) >> 1, ..Days::default() };
     let clock = Clock {
         hours: mask(sets.hours()),
         minutes: mask(sets.minutes()),

@@ -20,15 +20,8 @@ const MONTH_NAMES: [&str; 12] = [
     "NOVEMBER",
     "DECEMBER",
 ];
-const WEEKDAY_NAMES: [&str; 7] = [
-    "SUNDAY",
-    "MONDAY",
-    "TUESDAY",
-    "WEDNESDAY",
-    "THURSDAY",
-    "FRIDAY",
-    "SATURDAY",
-];
+const WEEKDAY_NAMES: [&str; 7] =
+    ["SUNDAY", "MONDAY", "TUESDAY", "WEDNESDAY", "THURSDAY", "FRIDAY", "SATURDAY"];
 
 /// The three-letter name of a weekday; 0 and 7 are Sunday.
 pub(super) fn weekday_name(weekday: u32) -> &'static str {
@@ -61,46 +54,21 @@ impl Field {
     pub const SECOND: Self = Self::new("second", 0, 59);
     pub const MINUTE: Self = Self::new("minute", 0, 59);
     pub const HOUR: Self = Self::new("hour", 0, 23);
-    pub const DATE: Self = Self {
-        also: ", or a form such as L, L-3, LW or 15W",
-        ..Self::new("day of month", 1, 31)
-    };
-    pub const MONTH: Self = Self {
-        names: &MONTH_NAMES,
-        also: " or JAN-DEC",
-        ..Self::new("month", 1, 12)
-    };
-    pub const WEEKDAY: Self = Self {
-        names: &WEEKDAY_NAMES,
-        also: " or SUN-SAT",
-        ..Self::new("day of week", 1, 7)
-    };
+    pub const DATE: Self =
+        Self { also: ", or a form such as L, L-3, LW or 15W", ..Self::new("day of month", 1, 31) };
+    pub const MONTH: Self =
+        Self { names: &MONTH_NAMES, also: " or JAN-DEC", ..Self::new("month", 1, 12) };
+    pub const WEEKDAY: Self =
+        Self { names: &WEEKDAY_NAMES, also: " or SUN-SAT", ..Self::new("day of week", 1, 7) };
     const YEAR: Self = Self::new("year", 1970, 2199);
 
     // `*/60` and `*/24` are common in crontabs, and mean what they seem to.
-    pub const UNIX_MINUTE: Self = Self {
-        max_step: 60,
-        ..Self::MINUTE
-    };
-    pub const UNIX_HOUR: Self = Self {
-        max_step: 24,
-        ..Self::HOUR
-    };
-    pub const UNIX_WEEKDAY: Self = Self {
-        min: 0,
-        ..Self::WEEKDAY
-    };
+    pub const UNIX_MINUTE: Self = Self { max_step: 60, ..Self::MINUTE };
+    pub const UNIX_HOUR: Self = Self { max_step: 24, ..Self::HOUR };
+    pub const UNIX_WEEKDAY: Self = Self { min: 0, ..Self::WEEKDAY };
 
     const fn new(name: &'static str, min: u32, max: u32) -> Self {
-        Self {
-            name,
-            min,
-            max,
-            cycle: max - min + 1,
-            max_step: max,
-            names: &[],
-            also: "",
-        }
+        Self { name, min, max, cycle: max - min + 1, max_step: max, names: &[], also: "" }
     }
 
     /// The place in the cycle, from 0, of one number or name.
@@ -109,13 +77,7 @@ impl Field {
     }
 
     fn value(&self, text: &str, item: &str) -> Result<u32> {
-        let Self {
-            name,
-            min,
-            max,
-            also,
-            ..
-        } = self;
+        let Self { name, min, max, also, .. } = self;
         match number(text) {
             Some(value) if (*min..=*max).contains(&value) => Ok(value),
             Some(_) => Err(refusal!("{name} {text} is out of range {min}-{max}")),
@@ -124,10 +86,7 @@ impl Field {
                 .map(|(_, value)| value)
                 .ok_or_else(|| match item {
                     "" => refusal!("{name} has an empty list item; use {min}-{max}{also}"),
-                    _ => refusal!(
-                        "{name} {} is not valid; use {min}-{max}{also}",
-                        Quoted(item)
-                    ),
+                    _ => refusal!("{name} {} is not valid; use {min}-{max}{also}", Quoted(item)),
                 }),
         }
     }
@@ -148,11 +107,7 @@ impl Field {
         };
         Ok(Span {
             first,
-            last: if last < first {
-                last + self.cycle
-            } else {
-                last
-            },
+            last: if last < first { last + self.cycle } else { last },
             step: step.unwrap_or(1),
         })
     }
@@ -164,10 +119,7 @@ impl Field {
             Some(1..) => "; for a longer interval use a schedule such as `every 90m`",
             _ => "",
         };
-        Err(refusal!(
-            "{name} {} needs a step in the range 1-{max_step}{hint}",
-            Quoted(item)
-        ))
+        Err(refusal!("{name} {} needs a step in the range 1-{max_step}{hint}", Quoted(item)))
     }
 
     /// Appends the items as one field for the `cron` crate, which has no wrap-around ranges, bare

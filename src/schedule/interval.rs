@@ -28,28 +28,13 @@ pub(super) enum Period {
 
 /// Each unit's spellings, and one of it.
 const UNITS: [(&[&str], Interval); 8] = [
-    (
-        &["ms", "msec", "millis", "millisecond", "milliseconds"],
-        Interval::Elapsed(1),
-    ),
-    (
-        &["s", "sec", "secs", "second", "seconds"],
-        Interval::Elapsed(SECOND),
-    ),
-    (
-        &["m", "min", "mins", "minute", "minutes"],
-        Interval::Elapsed(MINUTE),
-    ),
-    (
-        &["h", "hr", "hrs", "hour", "hours"],
-        Interval::Elapsed(HOUR),
-    ),
+    (&["ms", "msec", "millis", "millisecond", "milliseconds"], Interval::Elapsed(1)),
+    (&["s", "sec", "secs", "second", "seconds"], Interval::Elapsed(SECOND)),
+    (&["m", "min", "mins", "minute", "minutes"], Interval::Elapsed(MINUTE)),
+    (&["h", "hr", "hrs", "hour", "hours"], Interval::Elapsed(HOUR)),
     (&["d", "day", "days"], Interval::Calendar(1, Period::Day)),
     (&["w", "week", "weeks"], Interval::Calendar(1, Period::Week)),
-    (
-        &["mo", "month", "months"],
-        Interval::Calendar(1, Period::Month),
-    ),
+    (&["mo", "month", "months"], Interval::Calendar(1, Period::Month)),
     (&["y", "year", "years"], Interval::Calendar(1, Period::Year)),
 ];
 
@@ -89,9 +74,7 @@ impl Interval {
 
     pub fn from_duration(duration: Duration) -> Result<Self> {
         if !duration.subsec_nanos().is_multiple_of(1_000_000) {
-            return Err(refusal!(
-                "interval {duration:?} is not a whole number of milliseconds"
-            ));
+            return Err(refusal!("interval {duration:?} is not a whole number of milliseconds"));
         }
         Self::Elapsed(duration.as_millis().try_into().unwrap_or(i64::MAX)).checked()
     }
@@ -104,9 +87,9 @@ impl Interval {
         };
         match count {
             ..=0 => Err(refusal!("the interval is 0; it must be at least 1ms")),
-            _ if count > limit => Err(refusal!(
-                "the interval is over the limit of {MAX_YEARS} years"
-            )),
+            _ if count > limit => {
+                Err(refusal!("the interval is over the limit of {MAX_YEARS} years"))
+            }
             _ => Ok(self),
         }
     }
@@ -114,10 +97,7 @@ impl Interval {
 
 fn unit(word: &str) -> Option<Interval> {
     let spelt = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(word));
-    UNITS
-        .iter()
-        .find(|(names, _)| spelt(names))
-        .map(|(_, one)| *one)
+    UNITS.iter().find(|(names, _)| spelt(names)).map(|(_, one)| *one)
 }
 
 /// The number and unit that start `text`, and what follows them.

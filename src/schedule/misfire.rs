@@ -37,13 +37,7 @@ pub enum MisfirePolicy {
 }
 
 impl MisfirePolicy {
-    const ALL: [Self; 5] = [
-        Self::Smart,
-        Self::FireOnce,
-        Self::Skip,
-        Self::FireAll,
-        Self::Restart,
-    ];
+    const ALL: [Self; 5] = [Self::Smart, Self::FireOnce, Self::Skip, Self::FireAll, Self::Restart];
 
     /// The keyword in the `misfire_policy` column.
     pub const fn as_str(self) -> &'static str {
@@ -66,9 +60,7 @@ impl FromStr for MisfirePolicy {
             b'-' | b' ' => b'_',
             _ => byte.to_ascii_lowercase(),
         });
-        let found = Self::ALL
-            .into_iter()
-            .find(|policy| policy.as_str().bytes().eq(typed.clone()));
+        let found = Self::ALL.into_iter().find(|policy| policy.as_str().bytes().eq(typed.clone()));
         found.ok_or_else(|| {
             refusal!(
                 "misfire policy {} is unknown; use one of {}",
@@ -120,12 +112,8 @@ impl Timetable {
     ) -> Resolution {
         let following = self.next_after(due);
         let also_missed = following.filter(|following| *following <= now);
-        let on_time = Resolution {
-            fire: Some(due),
-            next: following,
-            shift: self.shift,
-            dropped: None,
-        };
+        let on_time =
+            Resolution { fire: Some(due), next: following, shift: self.shift, dropped: None };
         if also_missed.is_none() && now.saturating_sub(due) <= threshold_ms {
             return on_time;
         }
@@ -150,47 +138,26 @@ impl Timetable {
     fn restart(&self, due: i64, now: i64) -> Option<Resolution> {
         let series = self.series();
         let interval = series.elapsed()?;
-        let missed = series
-            .first_from(due)
-            .filter(|at| *at <= now && !self.is_past_repeats(*at))?;
+        let missed =
+            series.first_from(due).filter(|at| *at <= now && !self.is_past_repeats(*at))?;
         // If the calendar excludes `now`, the remaining firings wait for a time that it allows.
         let from_now = Series::new(&self.schedule, &self.zone, now, 0);
         let Some(resumed) = self.first_open(from_now, now) else {
             let dropped = Some(self.dropped(due, now));
-            return Some(Resolution {
-                fire: None,
-                next: None,
-                shift: self.shift,
-                dropped,
-            });
+            return Some(Resolution { fire: None, next: None, shift: self.shift, dropped });
         };
         // A time set by hand is an extra firing, so the schedule's own come one step after it.
         let moved_by = resumed - missed + if missed == due { 0 } else { interval };
         let shift = self.shift.saturating_add(moved_by);
         let (fire, next) = if resumed == now {
-            (
-                Some(now),
-                Self {
-                    shift,
-                    ..self.clone()
-                }
-                .next_after(now),
-            )
+            (Some(now), Self { shift, ..self.clone() }.next_after(now))
         } else {
             (None, Some(resumed))
         };
-        Some(Resolution {
-            fire,
-            next,
-            shift,
-            dropped: None,
-        })
+        Some(Resolution { fire, next, shift, dropped: None })
     }
 
     fn dropped(&self, first: i64, now: i64) -> Dropped {
-        Dropped {
-            first,
-            until: now.min(self.last()).max(first),
-        }
+        Dropped { first, until: now.min(self.last()).max(first) }
     }
 }

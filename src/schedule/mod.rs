@@ -26,7 +26,6 @@ pub use calendar::Calendar;
 pub use error::ScheduleError;
 pub use kind::Schedule;
 pub use misfire::MisfirePolicy;
-pub(crate) use misfire::{Dropped, Resolution};
 pub(crate) use timetable::Timetable;
 pub use zone::Zone;
 

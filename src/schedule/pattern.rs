@@ -34,11 +34,7 @@ impl Clock {
                 return at(hour, minute, first(self.seconds, 0)?);
             }
         }
-        at(
-            first(self.hours, hour + 1)?,
-            first(self.minutes, 0)?,
-            first(self.seconds, 0)?,
-        )
+        at(first(self.hours, hour + 1)?, first(self.minutes, 0)?, first(self.seconds, 0)?)
     }
 
     fn count_before(&self, time: i64) -> i64 {
@@ -156,12 +152,8 @@ impl Pattern {
     fn first_local(&self, local: i64) -> Option<i64> {
         let (today, time) = split(local);
         let later_today = self.times.first_from(time);
-        let day = self
-            .days
-            .first_from(today + i64::from(later_today.is_none()))?;
-        let time = later_today
-            .filter(|_| day == today)
-            .or_else(|| self.times.first_from(0))?;
+        let day = self.days.first_from(today + i64::from(later_today.is_none()))?;
+        let time = later_today.filter(|_| day == today).or_else(|| self.times.first_from(0))?;
         Some(day * DAY + time)
     }
 

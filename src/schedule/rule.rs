@@ -46,10 +46,7 @@ impl Rule {
         if let Some(rest) = after_keyword(text, "cron") {
             // Unix cron has no seconds, so it excludes whole minutes.
             let Expression { text, days, clock } = Expression::parse(rest, "*")?;
-            Ok(Self {
-                text: format!("cron {text}"),
-                excludes: Excluded::Cron(days, clock),
-            })
+            Ok(Self { text: format!("cron {text}"), excludes: Excluded::Cron(days, clock) })
         } else if let Some(rest) =
             after_keyword(text, "every").and_then(|rest| after_keyword(rest, "year"))
         {
@@ -59,10 +56,7 @@ impl Rule {
         {
             let dates = tidy(rest);
             let excludes = Excluded::Days(expression::days(&dates, "*")?);
-            Ok(Self {
-                text: format!("days {dates}"),
-                excludes,
-            })
+            Ok(Self { text: format!("days {dates}"), excludes })
         } else if starts_with_weekday() {
             parse_weekdays(text).map(Self::weekdays)
         } else if !text.starts_with(|first: char| first.is_ascii_digit())
@@ -93,9 +87,7 @@ impl Rule {
     pub fn dates(mut ranges: Vec<(NaiveDate, NaiveDate)>) -> Result<Self> {
         for (first, last) in &ranges {
             if last < first {
-                return Err(refusal!(
-                    "dates {first}..{last} run backwards; put the earlier first"
-                ));
+                return Err(refusal!("dates {first}..{last} run backwards; put the earlier first"));
             }
             if first.year() < 1 || last.year() > 9999 {
                 return Err(refusal!("date {first} is outside the years 1-9999"));
@@ -103,9 +95,7 @@ impl Rule {
         }
         ranges.sort_unstable();
         ranges.dedup();
-        let days = ranges
-            .iter()
-            .map(|(first, last)| (day_of(*first), day_of(*last)));
+        let days = ranges.iter().map(|(first, last)| (day_of(*first), day_of(*last)));
         Ok(Self {
             text: format_ranges(&ranges, NaiveDate::to_string),
             excludes: Excluded::Dates(days.collect()),
@@ -121,10 +111,8 @@ impl Rule {
 }
 
 fn time_range(text: &str) -> Result<Rule> {
-    let (from, to) = (text
-        .split_once('-')
-        .or_else(|| split_at_keyword(text, "to")))
-    .ok_or_else(|| refusal!("a time of day needs an end, as in `22:00-06:00`"))?;
+    let (from, to) = (text.split_once('-').or_else(|| split_at_keyword(text, "to")))
+        .ok_or_else(|| refusal!("a time of day needs an end, as in `22:00-06:00`"))?;
     let to = match to.trim() {
         "24:00" | "24:00:00" => DAY,
         to => parse_time(to)?,
@@ -146,21 +134,14 @@ fn annual(text: &str) -> Result<Rule> {
             months[date.month0() as usize] |= 1 << date.day0();
         }
     }
-    let dates = format_ranges(&ranges, |date| {
-        format!("{:02}-{:02}", date.month(), date.day())
-    });
-    Ok(Rule {
-        text: format!("every year {dates}"),
-        excludes: Excluded::Annual(months),
-    })
+    let dates = format_ranges(&ranges, |date| format!("{:02}-{:02}", date.month(), date.day()));
+    Ok(Rule { text: format!("every year {dates}"), excludes: Excluded::Annual(months) })
 }
 
 /// Reads a list of dates and of ranges written `first..last` or `first to last`.
 fn ranges(text: &str, parse: fn(&str) -> Result<NaiveDate>) -> Result<Vec<(NaiveDate, NaiveDate)>> {
     let items = text.trim_end_matches(',').split(',').map(|item| {
-        let range = item
-            .split_once("..")
-            .or_else(|| split_at_keyword(item, "to"));
+        let range = item.split_once("..").or_else(|| split_at_keyword(item, "to"));
         let (first, last) = range.unwrap_or((item, item));
         Ok((parse(first.trim())?, parse(last.trim())?))
     });
@@ -169,11 +150,7 @@ fn ranges(text: &str, parse: fn(&str) -> Result<NaiveDate>) -> Result<Vec<(Naive
 
 fn format_ranges(ranges: &[(NaiveDate, NaiveDate)], format: fn(&NaiveDate) -> String) -> String {
     let items = ranges.iter().map(|(first, last)| {
-        if first == last {
-            format(first)
-        } else {
-            format!("{}..{}", format(first), format(last))
-        }
+        if first == last { format(first) } else { format!("{}..{}", format(first), format(last)) }
     });
     items.collect::<Vec<_>>().join(", ")
 }
@@ -181,12 +158,7 @@ fn format_ranges(ranges: &[(NaiveDate, NaiveDate)], format: fn(&NaiveDate) -> St
 fn parse_date(text: &str) -> Result<NaiveDate> {
     let quoted = Quoted(text);
     let parts: Vec<&str> = text.split(['-', '/', '.']).collect();
-    match parts
-        .iter()
-        .map(|part| number(part))
-        .collect::<Option<Vec<_>>>()
-        .as_deref()
-    {
+    match parts.iter().map(|part| number(part)).collect::<Option<Vec<_>>>().as_deref() {
         Some(&[year @ 1..=9999, month, day]) if parts[0].len() == 4 => {
             NaiveDate::from_ymd_opt(year as i32, month, day)
                 .ok_or_else(|| refusal!("date {quoted} does not exist; the order is YYYY-MM-DD"))
@@ -197,9 +169,7 @@ fn parse_date(text: &str) -> Result<NaiveDate> {
         Some([_, _]) if parts[0].len() <= 2 => Err(refusal!(
             "date {quoted} has no year; write YYYY-MM-DD, `every year MM-DD` or `days 1-5`"
         )),
-        _ => Err(refusal!(
-            "date {quoted} is not YYYY-MM-DD; put commas between dates"
-        )),
+        _ => Err(refusal!("date {quoted} is not YYYY-MM-DD; put commas between dates")),
     }
 }
 

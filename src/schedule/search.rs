@@ -23,12 +23,7 @@ pub(super) fn first_open(
     first: i64,
     last: i64,
 ) -> Option<i64> {
-    let mut search = Search {
-        series,
-        exclusions,
-        barren: HashMap::new(),
-        jumps: 0,
-    };
+    let mut search = Search { series, exclusions, barren: HashMap::new(), jumps: 0 };
     let (mut at, mut days) = (first, 0);
     while at <= last && days < MAX_DAYS && search.jumps < MAX_JUMPS {
         let stretch = series.zone.stretch(at);
@@ -38,9 +33,7 @@ pub(super) fn first_open(
         let (day, time) = split(at + stretch.offset);
         let midnight = at - time;
         let last_day = exclusions.listed_through(day);
-        let until = stretch
-            .until
-            .min(midnight + (last_day.unwrap_or(day) - day + 1) * DAY);
+        let until = stretch.until.min(midnight + (last_day.unwrap_or(day) - day + 1) * DAY);
         if last_day.is_some() || exclusions.recurs_on(day) {
             at = series.first_from(until)?;
         } else {
@@ -84,11 +77,7 @@ impl Search<'_> {
         }
         let mut at = first;
         while at < until {
-            let open = midnight
-                + self
-                    .exclusions
-                    .open_from(&clocks, at - midnight)
-                    .unwrap_or(DAY);
+            let open = midnight + self.exclusions.open_from(&clocks, at - midnight).unwrap_or(DAY);
             if open == at {
                 return Some(at);
             }

@@ -26,11 +26,7 @@ impl<'a> Series<'a> {
             Kind::Every(Interval::Elapsed(_)) => bounded(start).saturating_add(shift),
             _ => start,
         };
-        Self {
-            kind: &schedule.0,
-            zone,
-            origin: bounded(origin),
-        }
+        Self { kind: &schedule.0, zone, origin: bounded(origin) }
     }
 
     /// The length of an elapsed interval.

@@ -57,9 +57,7 @@ const MAX_LENGTH: usize = 1024;
 pub(super) fn check_length(text: &str) -> Result<()> {
     match text.len() {
         0..=MAX_LENGTH => Ok(()),
-        length => Err(refusal!(
-            "the schedule is {length} bytes long; the limit is {MAX_LENGTH}"
-        )),
+        length => Err(refusal!("the schedule is {length} bytes long; the limit is {MAX_LENGTH}")),
     }
 }
 
@@ -108,17 +106,11 @@ pub(super) fn number(text: &str) -> Option<u32> {
 pub(super) fn parse_time(text: &str) -> Result<i64> {
     let mut parts = text.split(':').map(|part| number(part.trim()));
     match [parts.next(), parts.next(), parts.next(), parts.next()] {
-        [
-            Some(Some(hour @ 0..24)),
-            Some(Some(minute @ 0..60)),
-            second,
-            None,
-        ] => second
-            .unwrap_or(Some(0))
-            .filter(|second| *second < 60)
-            .map(|second| {
+        [Some(Some(hour @ 0..24)), Some(Some(minute @ 0..60)), second, None] => {
+            second.unwrap_or(Some(0)).filter(|second| *second < 60).map(|second| {
                 i64::from(hour) * HOUR + i64::from(minute) * MINUTE + i64::from(second) * SECOND
-            }),
+            })
+        }
         _ => None,
     }
     .ok_or_else(|| {

@@ -50,9 +50,7 @@ impl Timetable {
 
     /// The first time of `series`, at `from` or later, that the end and the calendar allow.
     pub(super) fn first_open(&self, series: Series<'_>, from: i64) -> Option<i64> {
-        let first = series
-            .first_from(from.max(self.start))
-            .filter(|at| *at <= self.last())?;
+        let first = series.first_from(from.max(self.start)).filter(|at| *at <= self.last())?;
         match &self.calendar {
             Some(calendar) => search::first_open(series, calendar.exclusions(), first, self.last()),
             None => Some(first),

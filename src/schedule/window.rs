@@ -20,10 +20,7 @@ pub(super) fn parse(text: &str) -> Result<Option<Pattern>> {
     let (interval, from, to) = match split_at_keyword(text, "from") {
         Some((interval, times)) => {
             let (from, to) = split_at_keyword(times, "to").ok_or_else(|| {
-                refusal!(
-                    "window {} has no end; write `from 09:00 to 17:00`",
-                    Quoted(times)
-                )
+                refusal!("window {} has no end; write `from 09:00 to 17:00`", Quoted(times))
             })?;
             (interval, parse_time(from)?, parse_time(to)?)
         }
@@ -52,11 +49,7 @@ pub(super) fn build(interval: Interval, from: i64, to: i64, weekdays: u64) -> Re
         EVERY_WEEKDAY => format!("every {interval} {window}"),
         _ => format!("every {interval} {window} on {}", format_weekdays(weekdays)),
     };
-    Ok(Pattern {
-        text,
-        days: Days::on_weekdays(weekdays),
-        times: Times::Steps { from, to, step },
-    })
+    Ok(Pattern { text, days: Days::on_weekdays(weekdays), times: Times::Steps { from, to, step } })
 }
 
 /// Reads names and ranges of names. Numbers are refused: schedulers disagree on where they start.

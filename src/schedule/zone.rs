@@ -93,9 +93,9 @@ impl Zone {
     }
 
     pub(super) fn offset(&self, at: i64) -> i64 {
-        self.rules.as_ref().map_or(0, |rules| {
-            i64::from(rules.to_offset(timestamp(at)).seconds()) * SECOND
-        })
+        self.rules
+            .as_ref()
+            .map_or(0, |rules| i64::from(rules.to_offset(timestamp(at)).seconds()) * SECOND)
     }
 
     /// The stretch that holds `at`. Its `until` is later than `at`.
@@ -104,10 +104,7 @@ impl Zone {
             .and_then(|rules| rules.following(timestamp(at)).next())
             .map(|change| change.timestamp().as_millisecond())
             .filter(|until| *until > at);
-        Stretch {
-            offset: self.offset(at),
-            until: until.unwrap_or(i64::MAX),
-        }
+        Stretch { offset: self.offset(at), until: until.unwrap_or(i64::MAX) }
     }
 
     /// The first instant at which the clocks show `local` or later: the first pass of a repeated
@@ -127,11 +124,7 @@ impl Zone {
 
 /// Offsets change on whole seconds, and stay as they are beyond the range that jiff knows.
 fn timestamp(at: i64) -> Timestamp {
-    let nearest = if at < 0 {
-        Timestamp::MIN
-    } else {
-        Timestamp::MAX
-    };
+    let nearest = if at < 0 { Timestamp::MIN } else { Timestamp::MAX };
     Timestamp::from_second(at.div_euclid(SECOND)).unwrap_or(nearest)
 }
 

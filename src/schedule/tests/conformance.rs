@@ -21,12 +21,7 @@ fn text(value: &Value) -> String {
 }
 
 fn instants(value: &Value) -> Vec<i64> {
-    value
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|at| ms(&text(at)))
-        .collect()
+    value.as_array().unwrap().iter().map(|at| ms(&text(at))).collect()
 }
 
 fn rule(calendar: &Value) -> String {
@@ -63,20 +58,14 @@ fn timetable_of(case: &Value) -> Timetable {
         end: case["end"].as_str().map(ms),
         repeat_count: case["repeat_count"].as_u64().map(|count| count as u32),
         calendar: calendar.map(|calendar| rule(calendar).parse().unwrap()),
-        ..timetable(
-            &schedule,
-            case["tz"].as_str().unwrap_or("UTC"),
-            ms(&field("start")),
-        )
+        ..timetable(&schedule, case["tz"].as_str().unwrap_or("UTC"), ms(&field("start")))
     }
 }
 
 #[test]
 fn intervals_windows_and_calendars_give_the_recorded_times() {
     for case in cases(include_str!("../../../tests/data/schedules.jsonl")) {
-        let times: Vec<i64> = times_after(&timetable_of(&case), i64::MIN)
-            .take(8)
-            .collect();
+        let times: Vec<i64> = times_after(&timetable_of(&case), i64::MIN).take(8).collect();
         assert_eq!(times, instants(&case["fires"]), "{case}");
     }
 }
@@ -96,16 +85,10 @@ fn misfires_give_the_recorded_times() {
             let resolution = timetable.resolve(policy.parse().unwrap(), missed, now, 0);
             timetable.shift = resolution.shift;
             // The cases record a catch-up firing by when it is made, not by its scheduled time.
-            let first = resolution
-                .fire
-                .map(|at| if policy == "fire_all" { at } else { now });
+            let first = resolution.fire.map(|at| if policy == "fire_all" { at } else { now });
             let later = std::iter::successors(resolution.next, |at| timetable.next_after(*at));
             let times: Vec<i64> = first.into_iter().chain(later).take(5000).collect();
-            assert_eq!(
-                times[..times.len().min(4)],
-                instants(&case["next"]),
-                "{policy}: {case}"
-            );
+            assert_eq!(times[..times.len().min(4)], instants(&case["next"]), "{policy}: {case}");
             let remaining = case["remaining"].as_u64().unwrap_or(5000);
             assert_eq!(times.len() as u64, remaining, "{policy}: {case}");
         }

@@ -21,18 +21,8 @@ fn calendar_that_excludes_everything_never_fires() {
         "SAT,SUN; cron * * 0-11 ? * MON-FRI; 12:00-24:00",
     ];
     for calendar in calendars {
-        for schedule in [
-            "every 1ms",
-            "every 1001ms",
-            "* * * * * ?",
-            "every 1 month",
-            "once",
-        ] {
-            assert_eq!(
-                first(schedule, calendar),
-                None,
-                "{schedule} less {calendar}"
-            );
+        for schedule in ["every 1ms", "every 1001ms", "* * * * * ?", "every 1 month", "once"] {
+            assert_eq!(first(schedule, calendar), None, "{schedule} less {calendar}");
         }
     }
 }
@@ -48,11 +38,7 @@ fn calendar_that_excludes_just_the_schedules_times_never_fires() {
         ("every 1s from 09:00 to 17:00", "09:00-17:00"),
         ("* * * * * ?", "00:00-23:59:59"),
     ] {
-        assert_eq!(
-            first(schedule, calendar),
-            None,
-            "{schedule} less {calendar}"
-        );
+        assert_eq!(first(schedule, calendar), None, "{schedule} less {calendar}");
     }
 }
 
@@ -63,61 +49,34 @@ fn rare_opening_in_a_calendar_is_found() {
         ("every 1ms", all_but_leap_mondays, "2044-02-29T05:00:00Z"),
         ("* * * * * ?", all_but_leap_mondays, "2044-02-29T05:00:00Z"),
         ("every 1ms", "00:00-23:59:59", "2027-01-02T04:59:59.001Z"),
-        (
-            "every 1ms",
-            "2027-01-01..2999-12-31",
-            "3000-01-01T05:00:00Z",
-        ),
-        (
-            "every 1s",
-            "cron * * * ? * * 2027-2150",
-            "2151-01-01T05:00:00Z",
-        ),
+        ("every 1ms", "2027-01-01..2999-12-31", "3000-01-01T05:00:00Z"),
+        ("every 1s", "cron * * * ? * * 2027-2150", "2151-01-01T05:00:00Z"),
         ("every 2s", "cron 0/2 * * ? 1-11 *", "2027-12-01T05:00:00Z"),
         ("every 1 year", "MON-SAT", "2034-01-01T05:00:00Z"),
         // Only daylight saving moves these out of the excluded part of the day.
         ("every 24h", "00:00-00:30", "2027-03-15T05:00:00Z"),
         ("* * 2 * * ?", "02:00-02:59:59", "2027-03-14T07:00:00Z"),
     ] {
-        assert_eq!(
-            first(schedule, calendar),
-            Some(ms(expected)),
-            "{schedule} less {calendar}"
-        );
+        assert_eq!(first(schedule, calendar), Some(ms(expected)), "{schedule} less {calendar}");
     }
 }
 
 #[test]
 fn unix_cron_in_a_calendar_excludes_whole_minutes() {
-    assert_eq!(
-        first("every 1s", "cron 0-4 * * * *"),
-        Some(ms("2027-01-01T05:05:00Z"))
-    );
+    assert_eq!(first("every 1s", "cron 0-4 * * * *"), Some(ms("2027-01-01T05:05:00Z")));
 }
 
 #[test]
 fn end_is_inclusive() {
-    let timetable = Timetable {
-        end: Some(2000),
-        ..timetable("every 1s", "UTC", 0)
-    };
-    assert_eq!(
-        times_after(&timetable, i64::MIN).collect::<Vec<_>>(),
-        [0, 1000, 2000]
-    );
-    assert_eq!(
-        [-1, 0, 2000, 2001].map(|at| timetable.excludes(at)),
-        [true, false, false, true]
-    );
+    let timetable = Timetable { end: Some(2000), ..timetable("every 1s", "UTC", 0) };
+    assert_eq!(times_after(&timetable, i64::MIN).collect::<Vec<_>>(), [0, 1000, 2000]);
+    assert_eq!([-1, 0, 2000, 2001].map(|at| timetable.excludes(at)), [true, false, false, true]);
 }
 
 #[test]
 fn instant_after_the_last_repeat_is_excluded() {
     for schedule in ["every 1m", "* * * * *", "every 1m from 00:00 to 01:00"] {
-        let timetable = Timetable {
-            repeat_count: Some(2),
-            ..timetable(schedule, "UTC", 0)
-        };
+        let timetable = Timetable { repeat_count: Some(2), ..timetable(schedule, "UTC", 0) };
         let excluded = [90_000, 120_000, 120_001].map(|at| timetable.excludes(at));
         assert_eq!(excluded, [false, false, true], "{schedule}");
     }
@@ -125,10 +84,7 @@ fn instant_after_the_last_repeat_is_excluded() {
 
 #[test]
 fn billions_of_cron_repeats_end_on_the_right_second() {
-    let timetable = Timetable {
-        repeat_count: Some(u32::MAX),
-        ..in_new_york("* * * * * ?", "")
-    };
+    let timetable = Timetable { repeat_count: Some(u32::MAX), ..in_new_york("* * * * * ?", "") };
     let last = timetable.start + i64::from(u32::MAX) * 1000;
     assert_eq!(timetable.next_after(last - 1), Some(last));
     assert_eq!(timetable.next_after(last), None);

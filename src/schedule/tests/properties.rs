@@ -40,22 +40,14 @@ type Meaning = fn(DateTime<FixedOffset>) -> bool;
 const RULES: [(&str, Meaning); 8] = [
     ("SAT,SUN", |at| at.weekday().number_from_monday() > 5),
     ("days 1-4,28", |at| at.day() <= 4 || at.day() == 28),
-    ("every year 12-30..03-13", |at| {
-        !((3, 14)..(12, 30)).contains(&(at.month(), at.day()))
-    }),
-    ("2027-11-06..2027-11-07", |at| {
-        at.year() == 2027 && (310..=311).contains(&at.ordinal())
-    }),
+    ("every year 12-30..03-13", |at| !((3, 14)..(12, 30)).contains(&(at.month(), at.day()))),
+    ("2027-11-06..2027-11-07", |at| at.year() == 2027 && (310..=311).contains(&at.ordinal())),
     ("22:00-01:30", |at| {
         at.hour() >= 22 || (at.num_seconds_from_midnight(), at.nanosecond()) <= (5400, 0)
     }),
     ("cron * 0-29 * ? * *", |at| at.minute() < 30),
-    ("cron * * 2-23 ? * MON-FRI", |at| {
-        at.hour() >= 2 && at.weekday().number_from_monday() <= 5
-    }),
-    ("cron 0/2 * 0-3 ? * *", |at| {
-        at.second() % 2 == 0 && at.hour() <= 3
-    }),
+    ("cron * * 2-23 ? * MON-FRI", |at| at.hour() >= 2 && at.weekday().number_from_monday() <= 5),
+    ("cron 0/2 * 0-3 ? * *", |at| at.second() % 2 == 0 && at.hour() <= 3),
 ];
 
 fn pick<T: Copy>(random: &mut Rng, items: &[T]) -> T {
@@ -69,23 +61,14 @@ fn limits_and_calendars_keep_exactly_the_times_that_enumeration_does() {
         let (zone, near) = pick(&mut random, &STARTS);
         let start = ms(near) + random.i64(0..3 * 96) * DAY / 96;
         let bare = timetable(pick(&mut random, &SCHEDULES), zone, start);
-        let all: Vec<i64> = times_after(&bare, i64::MIN)
-            .take(random.usize(1..80))
-            .collect();
-        let rules: Vec<_> = (0..random.u32(0..4))
-            .map(|_| pick(&mut random, &RULES))
-            .collect();
+        let all: Vec<i64> = times_after(&bare, i64::MIN).take(random.usize(1..80)).collect();
+        let rules: Vec<_> = (0..random.u32(0..4)).map(|_| pick(&mut random, &RULES)).collect();
         let allowed = |at: &i64| {
-            let local = bare
-                .zone
-                .local(DateTime::from_timestamp_millis(*at).unwrap());
+            let local = bare.zone.local(DateTime::from_timestamp_millis(*at).unwrap());
             !rules.iter().any(|(_, excludes)| excludes(local))
         };
         let texts: Vec<&str> = rules.iter().map(|(text, _)| *text).collect();
-        let mut limited = Timetable {
-            calendar: texts.join(";").parse().ok(),
-            ..bare.clone()
-        };
+        let mut limited = Timetable { calendar: texts.join(";").parse().ok(), ..bare.clone() };
         if random.bool() {
             limited.end = all.last().copied();
         } else {
@@ -94,10 +77,7 @@ fn limits_and_calendars_keep_exactly_the_times_that_enumeration_does() {
         let expected: Vec<i64> = all.iter().copied().filter(allowed).collect();
         let found: Vec<i64> = times_after(&limited, i64::MIN).take(300).collect();
         assert_eq!(found, expected, "{limited:?}");
-        assert!(
-            all.iter().all(|at| limited.excludes(*at) != allowed(at)),
-            "{limited:?}"
-        );
+        assert!(all.iter().all(|at| limited.excludes(*at) != allowed(at)), "{limited:?}");
         let after = random.i64(start..=all[all.len() - 1]);
         let next = expected.iter().copied().find(|at| *at > after);
         assert_eq!(limited.next_after(after), next, "{limited:?} after {after}");
@@ -109,58 +89,29 @@ fn no_instant_overflows_or_gives_a_time_that_is_not_later() {
     let mut random = Rng::with_seed(11);
     let instant = |random: &mut Rng| {
         let anywhere = random.i64(..);
-        let near = pick(
-            random,
-            &[i64::MIN, i64::MAX, EARLIEST, LATEST, 0, 1 << 41, anywhere],
-        );
+        let near = pick(random, &[i64::MIN, i64::MAX, EARLIEST, LATEST, 0, 1 << 41, anywhere]);
         let spread = pick(random, &[0, 1, 3 * DAY]);
         near.saturating_add(random.i64(-spread..=spread))
     };
     for _ in 0..2000 {
         let usual = pick(&mut random, &SCHEDULES);
-        let schedule = pick(
-            &mut random,
-            &[usual, usual, "every 1ms", "every 1000 years"],
-        );
+        let schedule = pick(&mut random, &[usual, usual, "every 1ms", "every 1000 years"]);
         let mut timetable = timetable(schedule, pick(&mut random, &STARTS).0, instant(&mut random));
         timetable.end = random.bool().then(|| instant(&mut random));
-        timetable.shift = if random.bool() {
-            0
-        } else {
-            instant(&mut random)
-        };
-        timetable.calendar = random
-            .bool()
-            .then(|| pick(&mut random, &RULES).0.parse().unwrap());
+        timetable.shift = if random.bool() { 0 } else { instant(&mut random) };
+        timetable.calendar = random.bool().then(|| pick(&mut random, &RULES).0.parse().unwrap());
         timetable.repeat_count =
             (random.u8(..8) == 0).then(|| pick(&mut random, &[0, 3, u32::MAX]));
         let (one, other) = (instant(&mut random), instant(&mut random));
         let (due, now) = (one.min(other), one.max(other));
         if let Some(next) = timetable.next_after(due) {
-            assert!(
-                next > due && !timetable.excludes(next),
-                "{timetable:?} after {due}"
-            );
+            assert!(next > due && !timetable.excludes(next), "{timetable:?} after {due}");
         }
-        let policy = pick(
-            &mut random,
-            &["smart", "fire_once", "skip", "fire_all", "restart"],
-        );
+        let policy = pick(&mut random, &["smart", "fire_once", "skip", "fire_all", "restart"]);
         let policy: MisfirePolicy = policy.parse().unwrap();
         let resolution = timetable.resolve(policy, due, now, instant(&mut random));
-        let floor = if policy == MisfirePolicy::FireAll {
-            due
-        } else {
-            now
-        };
-        assert!(
-            resolution.next.is_none_or(|next| next > floor),
-            "{timetable:?} {due} {now}"
-        );
-        assert!(
-            resolution
-                .fire
-                .is_none_or(|fire| (due..=now).contains(&fire))
-        );
+        let floor = if policy == MisfirePolicy::FireAll { due } else { now };
+        assert!(resolution.next.is_none_or(|next| next > floor), "{timetable:?} {due} {now}");
+        assert!(resolution.fire.is_none_or(|fire| (due..=now).contains(&fire)));
     }
 }

@@ -1,0 +1,3 @@
+//! The `quartzite` command.
+
+fn main() {}

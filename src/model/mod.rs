@@ -1,0 +1,40 @@
+//! Jobs, triggers, runs and their states: plain data and pure functions.
+
+mod event;
+mod health;
+mod job;
+mod key;
+mod keyword;
+pub(crate) mod limits;
+pub(crate) mod plan;
+mod query;
+mod run;
+mod state;
+mod trigger;
+
+pub use event::Event;
+pub use health::{Health, InstanceInfo, OutcomeCount};
+pub use job::{Concurrency, Job, WhenBusy};
+pub use key::{Key, Scope};
+pub use query::{JobQuery, RunQuery, TriggerQuery};
+pub use run::{Cause, Completion, FiringId, InterruptReason, Outcome, RunId, RunInfo};
+pub(crate) use run::{Origin, Retry};
+pub(crate) use state::Situation;
+pub use state::{TriggerState, TriggerStatus};
+pub use trigger::{IfExists, Trigger, TriggerInfo};
+
+/// JSON text for a `job_data` cell.
+pub(crate) fn to_json(
+    subject: impl std::fmt::Display,
+    data: &impl serde::Serialize,
+) -> crate::Result<String> {
+    serde_json::to_string(data)
+        .map_err(|error| crate::Error::invalid(subject, format!("its data is not JSON: {error}")))
+}
+
+/// Writes a `job_data` cell as the JSON that it holds, or as a string if it is broken.
+fn embed_json<S: serde::Serializer>(text: &Option<String>, out: S) -> Result<S::Ok, S::Error> {
+    use serde::Serialize;
+    let parse = |text: &String| serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into());
+    text.as_ref().map::<serde_json::Value, _>(parse).serialize(out)
+}

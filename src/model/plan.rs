@@ -1,0 +1,100 @@
+//! A trigger's next time after its row has been written or edited.
+
+use super::Trigger;
+use super::limits::Checked;
+use crate::schedule::{MisfirePolicy, Timetable};
+
+/// A start time that its caller read from the clock just before writing the row still counts.
+const START_GRACE_MS: i64 = 1000;
+
+/// What a change to a row asks of the scheduler. The numbers are stored, and a higher one includes
+/// the lower ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Edit {
+    #[default]
+    None = 0,
+    /// Check the row and settle its state.
+    Check = 1,
+    /// Compute its next time from the moment of the edit.
+    Replan = 2,
+    /// Compute its first time.
+    New = 3,
+}
+
+impl Edit {
+    pub(crate) fn from_number(number: i64) -> Self {
+        match number {
+            0 => Self::None,
+            2 => Self::Replan,
+            3 => Self::New,
+            _ => Self::Check,
+        }
+    }
+
+    /// What a change from `old` to `new` asks for.
+    pub(crate) fn between(old: &Trigger, new: &Trigger) -> Self {
+        let bounds = |t: &Trigger| (t.start_millis(), t.end_millis(), t.repeat_count);
+        if changes_schedule(old, new) || bounds(old) != bounds(new) || old.calendar != new.calendar
+        {
+            Self::Replan
+        } else {
+            Self::Check
+        }
+    }
+}
+
+/// Whether a change gives up a firing that is already due.
+pub(crate) fn changes_schedule(old: &Trigger, new: &Trigger) -> bool {
+    old.schedule != new.schedule || !old.time_zone.eq_ignore_ascii_case(&new.time_zone)
+}
+
+/// A row whose next time is to be computed.
+pub(crate) struct Edited {
+    pub edit: Edit,
+    /// The moment of the edit.
+    pub at: i64,
+    pub next: Option<i64>,
+    pub prev: Option<i64>,
+    pub policy: MisfirePolicy,
+}
+
+impl Edited {
+    /// The firing that was already due at the moment of the edit.
+    pub(crate) fn owed(&self) -> Option<i64> {
+        self.next.filter(|&due| due <= self.at)
+    }
+
+    /// The next time, or why there never was or will be one.
+    pub(crate) fn next_time(&self, table: &Timetable) -> Checked<Option<i64>> {
+        if let Some(due) = self.owed().filter(|&due| !table.excludes(due)) {
+            return Ok(Some(due));
+        }
+        let once = table.schedule.is_once();
+        let just_started = self.at.saturating_sub(table.start) <= START_GRACE_MS;
+        let from_start = once
+            || (self.edit == Edit::New && (self.policy == MisfirePolicy::FireAll || just_started));
+        let after = if from_start { i64::MIN } else { self.at.saturating_sub(1) };
+        // An excluded firing that was owed passes its claim to the next time that was missed.
+        let after = self.owed().map_or(after, |due| due.min(after));
+        let next = table.next_after(after.max(self.prev.unwrap_or(i64::MIN)));
+        let has_fired = once && self.prev.is_some();
+        if next.is_none() && !has_fired && table.next_after(i64::MIN).is_none() {
+            return Err(never_fires(table));
+        }
+        Ok(next)
+    }
+}
+
+fn never_fires(table: &Timetable) -> String {
+    let without_calendar = Timetable { calendar: None, ..table.clone() };
+    let reason = if table.end.is_some_and(|end| end < table.start) {
+        "its end_time is before its start_time"
+    } else if without_calendar.next_after(i64::MIN).is_some() {
+        "its calendar excludes every one of its times"
+    } else if table.end.is_some() {
+        "the schedule has no time between its start_time and end_time"
+    } else {
+        "the schedule has no time after its start_time"
+    };
+    format!("it never fires: {reason}")
+}

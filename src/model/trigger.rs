@@ -1,0 +1,236 @@
+//! A trigger: when a job fires.
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+
+use super::limits::{self, Checked};
+use super::{Key, TriggerState};
+use crate::clock::instant;
+use crate::schedule::{Calendar, MisfirePolicy, Schedule, Timetable, Zone};
+use crate::{Error, Result};
+
+/// A row of `quartzite_triggers`: it says when a job fires.
+///
+/// Each option is a public field, and has a method of the same name that sets it. The schedule and
+/// zone are kept as text, so that a row which someone has mistyped can still be read and corrected.
+///
+/// ```
+/// use quartzite::{MisfirePolicy, Trigger};
+///
+/// let trigger = Trigger::new(("billing", "nightly"), "30 2 * * MON-FRI")?
+///     .time_zone("Europe/Berlin")?
+///     .misfire_policy(MisfirePolicy::Skip);
+/// let after = "2027-01-01T12:00:00Z".parse().unwrap();
+/// let next = trigger.preview(None, after)?.next().unwrap();
+/// assert_eq!(next.to_rfc3339(), "2027-01-04T01:30:00+00:00");
+/// # quartzite::Result::<()>::Ok(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Trigger {
+    /// Its group and name.
+    pub key: Key,
+    /// The job that it fires. [`schedule`](crate::JobStore::schedule) and
+    /// [`declare`](crate::JobStore::declare) set it. Default: the job with the trigger's own key.
+    pub job: Key,
+    /// The text of a [`Schedule`].
+    pub schedule: String,
+    /// The IANA zone in which the schedule and the calendar are read. Default: `UTC`.
+    pub time_zone: String,
+    /// It fires at no time before this, and intervals count from here. Default: when it is stored.
+    pub start_time: Option<DateTime<Utc>>,
+    /// It fires at no time after this.
+    pub end_time: Option<DateTime<Utc>>,
+    /// How many times follow the first. Times that are passed over or excluded count.
+    pub repeat_count: Option<u32>,
+    /// The name of a stored [`Calendar`] whose times it leaves out.
+    pub calendar: Option<String>,
+    /// What happens to times that it has missed. Default: [`MisfirePolicy::Smart`].
+    pub misfire_policy: MisfirePolicy,
+    /// Among triggers that are due at the same time, the higher fires first. Default: 5.
+    pub priority: i32,
+    /// JSON text, up to 1 MiB, whose keys override those of the job's data.
+    #[serde(serialize_with = "super::embed_json")]
+    pub data: Option<String>,
+}
+
+impl Trigger {
+    /// A trigger with default options. `schedule` is a [`Schedule`] or its text.
+    ///
+    /// # Errors
+    /// If the text is not a schedule. The message names the field and what is allowed.
+    pub fn new<S>(key: impl Into<Key>, schedule: S) -> Result<Self>
+    where
+        S: TryInto<Schedule, Error: std::fmt::Display>,
+    {
+        let key = key.into();
+        match schedule.try_into() {
+            Ok(schedule) => Ok(Self::with_text(key, schedule.to_string())),
+            Err(error) => Err(Error::invalid(format_args!("trigger {key}"), error)),
+        }
+    }
+
+    /// A trigger that fires one time: at `time`, or at once if that has passed.
+    pub fn once(key: impl Into<Key>, time: DateTime<Utc>) -> Self {
+        Self::with_text(key.into(), "once".into()).start_time(time)
+    }
+
+    fn with_text(key: Key, schedule: String) -> Self {
+        Self {
+            job: key.clone(),
+            key,
+            schedule,
+            time_zone: "UTC".into(),
+            start_time: None,
+            end_time: None,
+            repeat_count: None,
+            calendar: None,
+            misfire_policy: MisfirePolicy::default(),
+            priority: 5,
+            data: None,
+        }
+    }
+
+    /// Names the job that it fires.
+    pub fn job(self, job: impl Into<Key>) -> Self {
+        Self { job: job.into(), ..self }
+    }
+
+    /// Sets the zone, given as a [`Zone`] or by its IANA name.
+    ///
+    /// # Errors
+    /// If there is no zone of that name.
+    pub fn time_zone<Z>(self, zone: Z) -> Result<Self>
+    where
+        Z: TryInto<Zone, Error: std::fmt::Display>,
+    {
+        let zone = zone.try_into().map_err(|error| self.invalid(error))?;
+        Ok(Self { time_zone: zone.name().to_owned(), ..self })
+    }
+
+    /// Sets the time from which it fires.
+    pub fn start_time(self, time: DateTime<Utc>) -> Self {
+        Self { start_time: Some(time), ..self }
+    }
+
+    /// Sets the last time at which it may fire.
+    pub fn end_time(self, time: DateTime<Utc>) -> Self {
+        Self { end_time: Some(time), ..self }
+    }
+
+    /// Sets how many times follow the first.
+    pub fn repeat_count(self, count: u32) -> Self {
+        Self { repeat_count: Some(count), ..self }
+    }
+
+    /// Names a stored calendar whose times it leaves out.
+    pub fn calendar(self, name: impl AsRef<str>) -> Self {
+        let name = name.as_ref().trim_matches(' ');
+        Self { calendar: (!name.is_empty()).then(|| name.to_owned()), ..self }
+    }
+
+    /// Sets what happens to times that it has missed.
+    pub fn misfire_policy(self, misfire_policy: MisfirePolicy) -> Self {
+        Self { misfire_policy, ..self }
+    }
+
+    /// Sets its rank among triggers that are due at the same time.
+    pub fn priority(self, priority: i32) -> Self {
+        Self { priority, ..self }
+    }
+
+    /// Sets data whose keys override those of the job's.
+    ///
+    /// # Errors
+    /// If `data` cannot be written as JSON.
+    pub fn data(self, data: &impl Serialize) -> Result<Self> {
+        Ok(Self { data: Some(super::to_json(format_args!("trigger {}", self.key), data)?), ..self })
+    }
+
+    /// Its fire times after `after`, less those that `calendar` excludes. No store is needed.
+    /// A trigger with no start time starts at `after`.
+    ///
+    /// # Errors
+    /// If the schedule or the zone cannot be read.
+    pub fn preview(
+        &self,
+        calendar: Option<&Calendar>,
+        after: DateTime<Utc>,
+    ) -> Result<impl Iterator<Item = DateTime<Utc>> + use<>> {
+        let schedule = self.schedule.parse().map_err(|error| self.invalid(error))?;
+        let zone = self.time_zone.parse().map_err(|error| self.invalid(error))?;
+        let after = after.timestamp_millis();
+        let table = self.timetable(schedule, zone, calendar.cloned(), after);
+        let first = table.next_after(after);
+        Ok(std::iter::successors(first, move |&time| table.next_after(time)).map(instant))
+    }
+
+    /// Its times, from its parsed parts. `now` stands in for a start that was left out.
+    pub(crate) fn timetable(
+        &self,
+        schedule: Schedule,
+        zone: Zone,
+        calendar: Option<Calendar>,
+        now: i64,
+    ) -> Timetable {
+        Timetable {
+            schedule,
+            zone,
+            start: self.start_millis().unwrap_or(now),
+            end: self.end_millis(),
+            repeat_count: self.repeat_count,
+            calendar,
+            shift: 0,
+        }
+    }
+
+    /// The start as it is stored: rounded up, so that nothing fires before the time given.
+    pub(crate) fn start_millis(&self) -> Option<i64> {
+        let partial =
+            |time: DateTime<Utc>| !time.timestamp_subsec_nanos().is_multiple_of(1_000_000);
+        self.start_time.map(|time| time.timestamp_millis() + i64::from(partial(time)))
+    }
+
+    pub(crate) fn end_millis(&self) -> Option<i64> {
+        self.end_time.map(|time| time.timestamp_millis())
+    }
+
+    /// Checks names, times and data. The schedule and zone are checked by parsing them.
+    pub(crate) fn check(&self) -> Checked {
+        limits::key(&self.key)?;
+        limits::time("start_time", self.start_time)?;
+        limits::time("end_time", self.end_time)?;
+        limits::json("job_data", self.data.as_deref())
+    }
+
+    pub(crate) fn invalid(&self, reason: impl std::fmt::Display) -> Error {
+        Error::invalid(format_args!("trigger {}", self.key), reason)
+    }
+}
+
+/// A stored trigger, and where it stands.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct TriggerInfo {
+    /// What its row says.
+    #[serde(flatten)]
+    pub trigger: Trigger,
+    /// Its state.
+    pub state: TriggerState,
+    /// When it is next due. A paused trigger keeps the time at which it would have fired.
+    pub next_fire_time: Option<DateTime<Utc>>,
+    /// The scheduled time of its latest firing.
+    pub prev_fire_time: Option<DateTime<Utc>>,
+    /// What is wrong with the row, its job or its calendar.
+    pub error: Option<String>,
+}
+
+/// What to do when a job or trigger with the same key is already stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum IfExists {
+    /// Fail with [`Error::AlreadyExists`].
+    Fail,
+    /// Put the new one in its place. A replaced trigger starts afresh, but a pause stays.
+    Replace,
+}

@@ -1,0 +1,284 @@
+//! What a handler is given.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use chrono::{DateTime, Utc};
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::control::{Control, Interrupted, Sleep};
+use super::handler::{Registered, Veto};
+use super::shared::Shared;
+use crate::clock::{instant, millis};
+use crate::model::{
+    Cause, Completion, FiringId, InterruptReason, Job, Key, RunId, RunInfo, limits,
+};
+use crate::store::{JobStore, Started};
+use crate::{Error, Result};
+
+/// What all the runs of a scheduler share.
+pub(super) struct Context {
+    pub store: JobStore,
+    pub instance: String,
+    pub shared: Arc<Shared>,
+    pub vetoes: Vec<Veto>,
+}
+
+/// One attempt at one shard of a firing: what a handler can ask, and what it can leave behind.
+///
+/// A clone is another handle on the same run, for threads or tasks that the handler starts.
+///
+/// ```
+/// use std::time::Duration;
+/// use quartzite::{JobResult, Run};
+///
+/// #[derive(serde::Deserialize)]
+/// struct Import { pages: u32 }
+///
+/// fn import(run: &Run) -> JobResult {
+///     let Import { pages } = run.data()?;
+///     let done = run.saved_state()?.unwrap_or(0);
+///     for page in done..pages {
+///         run.sleep(Duration::from_secs(1))?; // ends at once if the run is interrupted
+///         run.save_state(&(page + 1))?;
+///     }
+///     run.set_output(format!("imported {} pages", pages - done));
+///     Ok(())
+/// }
+/// ```
+#[derive(Clone)]
+pub struct Run(Arc<Inner>);
+
+struct Inner {
+    started: Started,
+    handler: Arc<Registered>,
+    context: Arc<Context>,
+    /// When it times out, in the store's ticks.
+    deadline: Option<i64>,
+    control: Control,
+    leavings: Mutex<Leavings>,
+}
+
+#[derive(Default)]
+struct Leavings {
+    output: Option<String>,
+    state: Option<String>,
+    unschedule: bool,
+}
+
+impl Run {
+    pub(super) fn new(started: Started, handler: Arc<Registered>, context: Arc<Context>) -> Self {
+        let timeout = started.job.job.timeout;
+        let deadline =
+            timeout.map(|timeout| context.store.time().ticks().saturating_add(millis(timeout)));
+        Self(Arc::new(Inner {
+            started,
+            handler,
+            context,
+            deadline,
+            control: Control::default(),
+            leavings: Mutex::default(),
+        }))
+    }
+
+    /// This run's id.
+    pub fn id(&self) -> RunId {
+        RunId(self.started().run.id)
+    }
+
+    /// The firing's id. A run that is retried or recovered sees the same one again.
+    pub fn firing_id(&self) -> FiringId {
+        FiringId(self.started().run.firing)
+    }
+
+    /// The job, as it was when the run started.
+    pub fn job(&self) -> &Job {
+        &self.started().job.job
+    }
+
+    /// The trigger; none if the job was fired by hand or by another job.
+    pub fn trigger(&self) -> Option<&Key> {
+        self.started().run.trigger.as_ref().map(|trigger| &trigger.key)
+    }
+
+    /// The time that the firing was scheduled for. After a misfire it is the first missed time.
+    pub fn scheduled_time(&self) -> DateTime<Utc> {
+        instant(self.started().run.scheduled)
+    }
+
+    /// Which attempt this is, from 1. Retries and recoveries both count.
+    pub fn attempt(&self) -> u32 {
+        self.started().run.attempt
+    }
+
+    /// This run's shard, from 0.
+    pub fn shard(&self) -> u32 {
+        self.started().run.shard
+    }
+
+    /// How many shards the firing has.
+    pub fn shards(&self) -> u32 {
+        self.started().run.shards
+    }
+
+    /// This shard's entry in the job's `shard_parameters`.
+    pub fn shard_parameter(&self) -> Option<&str> {
+        self.started().job.parameters.get(self.shard() as usize)?.as_deref()
+    }
+
+    /// The firing whose end fired this one, if it is a chained job or an alarm.
+    pub fn cause(&self) -> Option<Cause> {
+        serde_json::from_str(self.started().run.cause.as_deref()?).ok()
+    }
+
+    /// The store, for scheduling further work or reading its clock.
+    pub fn store(&self) -> &JobStore {
+        &self.context().store
+    }
+
+    /// The job's data, with the trigger's keys laid over it, and then any that were given when it
+    /// was fired by hand. With no data at all, it is read from `null` or else from `{}`.
+    ///
+    /// # Errors
+    /// If the data does not fit `T`. The message names the field.
+    pub fn data<T: DeserializeOwned>(&self) -> Result<T> {
+        let started = self.started();
+        let mut merged = Value::Null;
+        for json in
+            [&self.job().data, &started.trigger_data, &started.run.data].into_iter().flatten()
+        {
+            match (&mut merged, decode("job data", json)?) {
+                (Value::Object(base), Value::Object(over)) => base.extend(over),
+                (_, Value::Null) => {}
+                (_, other) => merged = other,
+            }
+        }
+        if merged.is_null() {
+            return decode("job data", "null").or_else(|_| decode("job data", "{}"));
+        }
+        serde_path_to_error::deserialize(merged).map_err(|error| Error::invalid("job data", error))
+    }
+
+    /// What the last run of this trigger and shard saved. Runs with no trigger share the job's.
+    ///
+    /// # Errors
+    /// If it does not fit `T`.
+    pub fn saved_state<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        self.started().saved_state.as_deref().map(|json| decode("saved state", json)).transpose()
+    }
+
+    /// Leaves a value for the next run of this trigger and shard, which may be a retry. The last
+    /// one given is committed with this run's outcome, whatever that is; a crash loses it.
+    ///
+    /// # Errors
+    /// If it cannot be written as JSON, or takes more than 1 MiB.
+    pub fn save_state(&self, state: &impl Serialize) -> Result<()> {
+        let json =
+            serde_json::to_string(state).map_err(|error| Error::invalid("saved state", error))?;
+        limits::text("JSON", &json).map_err(|reason| Error::invalid("saved state", reason))?;
+        self.0.leavings.lock().state = Some(json);
+        Ok(())
+    }
+
+    /// Sets the text that the history shows for this run. The last 64 KiB are kept.
+    pub fn set_output(&self, text: impl AsRef<str>) {
+        self.0.leavings.lock().output = Some(limits::tail(text.as_ref()));
+    }
+
+    /// Ends the trigger when this run ends: it becomes `COMPLETE`, and this run is not tried again.
+    /// Declaring it at the next start does not bring it back; a new schedule does.
+    pub fn unschedule(&self) {
+        self.0.leavings.lock().unschedule = true;
+    }
+
+    /// Why the run has been told to stop, if it has. Once set, this never changes.
+    pub fn interrupt_reason(&self) -> Option<InterruptReason> {
+        self.control().reason()
+    }
+
+    /// Fails if the run has been told to stop. Call it with `?` between pieces of work.
+    ///
+    /// A handler that then returns an error gets the interrupt's outcome. One that returns `Ok` has
+    /// succeeded, and will not be run again.
+    pub fn check_interrupt(&self) -> Result<(), Interrupted> {
+        self.interrupt_reason().map_or(Ok(()), |reason| Err(Interrupted(reason)))
+    }
+
+    /// Blocks for this long, by the store's clock.
+    ///
+    /// # Errors
+    /// At once, if the run has been or is told to stop.
+    pub fn sleep(&self, duration: Duration) -> Result<(), Interrupted> {
+        match self.injected_sleep(duration) {
+            Some(sleep) => {
+                sleep.wait();
+                self.check_interrupt()
+            }
+            None => self.control().wait(Instant::now().checked_add(duration)),
+        }
+    }
+
+    /// Has `callback` called when the run is told to stop, to unblock it: by closing a socket, say,
+    /// or signalling a child. It is called on another thread, or on this one at once if the run has
+    /// been told already. It is dropped uncalled when the handler returns.
+    pub fn on_interrupt(&self, callback: impl FnOnce(InterruptReason) + Send + 'static) {
+        self.control().on_interrupt(Box::new(callback));
+    }
+
+    /// Begins a sleep that the scheduler will end, if the clock is not the system's.
+    pub(super) fn injected_sleep(&self, duration: Duration) -> Option<Sleep<'_>> {
+        let time = self.store().time();
+        time.is_injected().then(|| {
+            let sleep = self.control().begin_sleep(time.ticks().saturating_add(millis(duration)));
+            self.context().shared.nudge();
+            sleep
+        })
+    }
+
+    pub(super) fn add_leavings(&self, completion: Completion) -> Completion {
+        let Leavings { output, state, unschedule } = std::mem::take(&mut *self.0.leavings.lock());
+        Completion { output, saved_state: state, unschedule, ..completion }
+    }
+
+    pub(super) fn info(&self) -> RunInfo {
+        self.started().run.info(Some((&self.context().instance, self.started().time)))
+    }
+
+    pub(super) fn started(&self) -> &Started {
+        &self.0.started
+    }
+
+    pub(super) fn handler(&self) -> &Registered {
+        &self.0.handler
+    }
+
+    pub(super) fn context(&self) -> &Context {
+        &self.0.context
+    }
+
+    pub(super) fn control(&self) -> &Control {
+        &self.0.control
+    }
+
+    pub(super) fn deadline(&self) -> Option<i64> {
+        self.0.deadline
+    }
+
+    pub(super) fn is_async(&self) -> bool {
+        !matches!(self.handler().body, super::handler::Body::Blocking(_))
+    }
+}
+
+fn decode<T: DeserializeOwned>(what: &str, json: &str) -> Result<T> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))
+        .map_err(|error| Error::invalid(what, error))
+}
+
+impl std::fmt::Debug for Run {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.info().fmt(f)
+    }
+}

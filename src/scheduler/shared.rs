@@ -1,0 +1,116 @@
+//! The state that the scheduler's thread, its workers and its handles share.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::Run;
+use crate::model::Completion;
+use crate::store::Watcher;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Phase {
+    /// Its thread has not been started.
+    #[default]
+    New,
+    Standby,
+    /// In standby until this time, in the store's ticks.
+    Delayed(i64),
+    Firing,
+    Stopping,
+    /// Its last run has been stored, and its thread has ended or is about to.
+    Stopped,
+}
+
+/// A run whose handler has returned.
+pub(super) struct Returned {
+    pub run: Run,
+    pub completion: Completion,
+    pub time: i64,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub phase: Phase,
+    /// The scheduler's thread is in a turn that may start runs.
+    pub starting_runs: bool,
+    /// The store has changed in a way that the scheduler's thread must look at.
+    pub changed: bool,
+    /// The scheduler's thread has something else to look at.
+    pub nudged: bool,
+    /// Runs that start from now on are interrupted at once.
+    pub interrupting: bool,
+
+    /// Every run whose outcome has not been stored yet, by id.
+    pub active: BTreeMap<i64, Run>,
+    /// The runs that are themselves waiting for a shutdown, which therefore cannot wait for them.
+    pub in_shutdown: Vec<i64>,
+    pub returned: Vec<Returned>,
+    /// The runtime has dropped a task, so it can take no more.
+    pub runtime_gone: bool,
+
+    /// Runs on their way to a worker. There is a free worker for each.
+    pub queue: VecDeque<Run>,
+    pub idle_workers: usize,
+    pub workers: usize,
+    /// A worker has been woken or started, and has not reached the queue yet.
+    pub waking: bool,
+
+    pub settling: Settling,
+}
+
+/// A test's request to be told when nothing is left to do at the present time.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Settling {
+    pub asked: u64,
+    pub answered: u64,
+    /// Whether the background duties are wanted too.
+    pub thorough: bool,
+    /// When there will next be something to do.
+    pub next: Option<i64>,
+}
+
+#[derive(Default)]
+pub(super) struct Shared {
+    pub state: Mutex<State>,
+    pub for_engine: Condvar,
+    pub for_workers: Condvar,
+    pub for_handles: Condvar,
+    /// Async runs that have been spawned and not yet polled.
+    pub unpolled: AtomicUsize,
+}
+
+impl Shared {
+    pub(super) fn nudge(&self) {
+        self.state.lock().nudged = true;
+        self.for_engine.notify_one();
+    }
+
+    /// Whether there are results, and every run of the last turn has begun. Waiting for that lets
+    /// quick runs share a commit, and never waits for a slow one.
+    pub(super) fn has_batch(&self, state: &State) -> bool {
+        !state.returned.is_empty()
+            && state.queue.is_empty()
+            && self.unpolled.load(Ordering::SeqCst) == 0
+    }
+
+    pub(super) fn offer_batch(&self, state: &State) {
+        if self.has_batch(state) {
+            self.for_engine.notify_one();
+        }
+    }
+}
+
+impl Watcher for Shared {
+    fn signal_scheduling_change(&self) {
+        self.state.lock().changed = true;
+        self.for_engine.notify_one();
+    }
+}
+
+impl Returned {
+    pub(super) fn new(run: Run, completion: Completion) -> Self {
+        Self { time: run.store().time().now(), run, completion }
+    }
+}

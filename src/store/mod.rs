@@ -1,0 +1,222 @@
+//! [`JobStore`]: every change of state, written once for all databases.
+//!
+//! Each rule is a method of `Work`, one transaction. The public calls and a scheduler's turn are
+//! both made of those methods. SQL lives in the drivers, behind `db`.
+
+mod changes;
+mod company;
+mod db;
+mod declare;
+mod define;
+mod finish;
+mod fire;
+mod instance;
+mod lanes;
+mod options;
+mod pending;
+mod queries;
+mod review;
+mod rows;
+mod sqlite;
+mod start;
+mod turn;
+mod upkeep;
+mod work;
+
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use parking_lot::Mutex;
+
+pub use changes::Changes;
+pub(crate) use finish::Finished;
+pub use instance::{Acquired, Declined, Fired, Firing, Instance};
+pub use options::{Durability, StoreOptions};
+pub(crate) use start::Started;
+pub(crate) use turn::{Caller, Pool, Report, Turn};
+pub(crate) use upkeep::Upkeep;
+
+use self::company::Company;
+use self::db::{Access, Database, Tx};
+use self::work::{Parsed, Work};
+use crate::clock::{Time, instant};
+use crate::{Error, Result};
+
+/// A scheduler finds any commit by itself this soon, so work that is further off needs no signal.
+const NOTICED_WITHIN_MS: i64 = 100;
+
+/// Jobs, triggers and runs in a database. It works with or without a scheduler running.
+///
+/// A clone is another handle on the same connections, and any thread may use one. Every call blocks
+/// until the database has answered, and a change is committed before its call returns. Besides the
+/// errors that each call lists, any may fail with [`Error::Busy`] or [`Error::Database`].
+///
+/// ```
+/// use quartzite::{Job, JobStore, Trigger, TriggerStatus};
+///
+/// let store = JobStore::in_memory()?;
+/// store.declare(Job::new("report"), Trigger::new("nightly", "30 2 * * *")?)?;
+/// store.pause_trigger("nightly")?;
+/// assert_eq!(store.trigger_status("nightly")?, TriggerStatus::Paused);
+/// # quartzite::Result::<()>::Ok(())
+/// ```
+#[derive(Clone)]
+pub struct JobStore {
+    inner: Arc<Inner>,
+}
+
+struct Inner {
+    database: Box<dyn Database>,
+    settings: Settings,
+    company: Company,
+    /// One cache for each transaction that has been open at the same time.
+    parsed: Mutex<Vec<Parsed>>,
+    /// Commits through this handle, which the database does not report as outside changes.
+    commits: AtomicU64,
+    watchers: Mutex<Vec<Weak<dyn Watcher>>>,
+    last_error: Mutex<Option<(DateTime<Utc>, String)>>,
+}
+
+struct Settings {
+    time: Time,
+    busy_timeout: Duration,
+    misfire_threshold: i64,
+    keep_history: Duration,
+    keep_runs: u64,
+}
+
+/// A scheduler that wants to hear at once of changes made through the same handle.
+pub(crate) trait Watcher: Send + Sync {
+    fn signal_scheduling_change(&self);
+}
+
+/// A transaction that has ended well.
+struct Done<T> {
+    value: T,
+    wake: Option<i64>,
+    wrote: bool,
+}
+
+impl JobStore {
+    /// Opens a SQLite file with the default settings. The file and the tables are created if they
+    /// are missing, and a new file is readable by its owner only. The file may hold the
+    /// application's own tables too. It must be on a local disk.
+    ///
+    /// # Errors
+    /// [`Error::Open`] if the file cannot be opened, is not a database, or was written by a newer
+    /// version of Quartzite. It is left untouched.
+    pub fn open(location: impl AsRef<Path>) -> Result<Self> {
+        Self::options().open(location)
+    }
+
+    /// Opens a store that lives in memory, until its last handle is dropped.
+    pub fn in_memory() -> Result<Self> {
+        Self::options().in_memory()
+    }
+
+    /// Settings for opening a store, starting from the defaults.
+    pub fn options() -> StoreOptions {
+        StoreOptions::default()
+    }
+
+    /// The time by the store's clock.
+    pub fn now(&self) -> DateTime<Utc> {
+        instant(self.time().now())
+    }
+
+    /// Where the store is, for showing to people.
+    pub fn location(&self) -> String {
+        self.inner.database.location()
+    }
+
+    fn new(database: Box<dyn Database>, settings: Settings) -> Self {
+        let inner = Inner {
+            database,
+            settings,
+            company: Company::default(),
+            parsed: Mutex::default(),
+            commits: AtomicU64::new(0),
+            watchers: Mutex::default(),
+            last_error: Mutex::default(),
+        };
+        Self { inner: Arc::new(inner) }
+    }
+
+    pub(crate) fn time(&self) -> &Time {
+        &self.inner.settings.time
+    }
+
+    pub(crate) fn watch(&self, watcher: Weak<dyn Watcher>) {
+        let mut watchers = self.inner.watchers.lock();
+        watchers.retain(|watcher| watcher.strong_count() > 0);
+        watchers.push(watcher);
+    }
+
+    /// A number that changes when anyone but this instance has committed.
+    pub(crate) fn changes_by_others(&self, instance: &Instance) -> Result<(u64, u64)> {
+        let local = self.inner.commits.load(Ordering::Relaxed).wrapping_sub(instance.commits());
+        Ok((self.inner.database.outside_changes()?, local))
+    }
+
+    pub(crate) fn note_error(&self, error: &Error) {
+        *self.inner.last_error.lock() = Some((self.now(), error.to_string()));
+    }
+
+    fn read<T>(&self, body: impl FnMut(&mut Work<'_>) -> Result<T>) -> Result<T> {
+        Ok(self.transact(Access::Read, self.inner.settings.busy_timeout, body)?.value)
+    }
+
+    /// Commits a change, and tells the schedulers on this handle if it concerns them.
+    fn write<T>(&self, body: impl FnMut(&mut Work<'_>) -> Result<T>) -> Result<T> {
+        let done = self.transact(Access::Write, self.inner.settings.busy_timeout, body)?;
+        if done.wake.is_some_and(|time| time <= self.time().now() + NOTICED_WITHIN_MS) {
+            let watchers: Vec<_> =
+                self.inner.watchers.lock().iter().filter_map(Weak::upgrade).collect();
+            watchers.iter().for_each(|watcher| watcher.signal_scheduling_change());
+        }
+        Ok(done.value)
+    }
+
+    fn transact<T>(
+        &self,
+        access: Access,
+        patience: Duration,
+        mut body: impl FnMut(&mut Work<'_>) -> Result<T>,
+    ) -> Result<Done<T>> {
+        let mut done = None;
+        self.inner.database.transact(access, patience, &mut |tx| {
+            done = Some(self.work_in(tx, &mut body)?);
+            Ok(())
+        })?;
+        let done = done.ok_or_else(|| Error::Database("the transaction did not run".into()))?;
+        if done.wrote {
+            self.inner.commits.fetch_add(1, Ordering::Relaxed);
+        }
+        Ok(done)
+    }
+
+    /// Runs the store's rules in a transaction that is already open.
+    fn work_in<T>(
+        &self,
+        tx: &mut dyn Tx,
+        body: impl FnOnce(&mut Work<'_>) -> Result<T>,
+    ) -> Result<Done<T>> {
+        let mut parsed = self.inner.parsed.lock().pop().unwrap_or_default();
+        let done = Work::new(tx, &self.inner.settings, &mut parsed).and_then(|mut work| {
+            let value = body(&mut work)?;
+            work.flush()?;
+            Ok(Done { value, wake: work.wake, wrote: work.tx.has_written() })
+        });
+        self.inner.parsed.lock().push(parsed);
+        done
+    }
+}
+
+impl std::fmt::Debug for JobStore {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("JobStore").field(&self.location()).finish()
+    }
+}

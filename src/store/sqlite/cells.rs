@@ -1,0 +1,112 @@
+//! Reads a row's cells from left to right.
+//!
+//! SQLite lets any cell hold any type, and a row that cannot be read must hurt only itself. So
+//! nothing here fails: the first odd cell is noted as the row's flaw, and a default stands in.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::str::FromStr;
+
+use crate::model::Key;
+use crate::rusqlite::Row;
+use crate::rusqlite::types::ValueRef;
+
+pub(super) struct Cells<'r> {
+    row: &'r Row<'r>,
+    index: usize,
+    flaw: Option<String>,
+}
+
+impl<'r> Cells<'r> {
+    pub(super) fn new(row: &'r Row<'r>) -> Self {
+        Self { row, index: 0, flaw: None }
+    }
+
+    pub(super) fn flaw(&mut self) -> Option<String> {
+        self.flaw.take()
+    }
+
+    #[inline]
+    fn take(&mut self) -> ValueRef<'r> {
+        self.index += 1;
+        self.row.get_ref(self.index - 1).unwrap_or(ValueRef::Null)
+    }
+
+    #[cold]
+    fn note(&mut self, problem: impl Display) {
+        let column = self.row.as_ref().column_name(self.index - 1).unwrap_or("a cell");
+        self.flaw.get_or_insert_with(|| format!("{column} {problem}"));
+    }
+
+    /// An empty string counts as `NULL`.
+    pub(super) fn optional_text(&mut self) -> Option<Cow<'r, str>> {
+        match self.take() {
+            ValueRef::Null | ValueRef::Text([]) | ValueRef::Blob([]) => None,
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(match str::from_utf8(bytes) {
+                Ok(text) => text.into(),
+                Err(_) => {
+                    self.note("is not valid UTF-8");
+                    String::from_utf8_lossy(bytes)
+                }
+            }),
+            ValueRef::Integer(number) => Some(number.to_string().into()),
+            ValueRef::Real(number) => Some(number.to_string().into()),
+        }
+    }
+
+    pub(super) fn text(&mut self) -> Cow<'r, str> {
+        self.optional_text().unwrap_or_default()
+    }
+
+    pub(super) fn string(&mut self) -> String {
+        self.text().into_owned()
+    }
+
+    pub(super) fn optional_string(&mut self) -> Option<String> {
+        self.optional_text().map(Cow::into_owned)
+    }
+
+    /// A group and then a name.
+    pub(super) fn key(&mut self) -> Key {
+        let group = self.optional_text();
+        Key::exact(group.as_deref().unwrap_or(Key::DEFAULT_GROUP), &self.text())
+    }
+
+    #[inline]
+    pub(super) fn optional_int(&mut self) -> Option<i64> {
+        match self.take() {
+            ValueRef::Integer(number) => Some(number),
+            ValueRef::Null | ValueRef::Text([]) => None,
+            ValueRef::Real(number) => Some(number as i64),
+            ValueRef::Text(_) | ValueRef::Blob(_) => {
+                self.note("is not a number");
+                None
+            }
+        }
+    }
+
+    pub(super) fn int(&mut self) -> i64 {
+        self.optional_int().unwrap_or(0)
+    }
+
+    pub(super) fn flag(&mut self) -> bool {
+        self.int() != 0
+    }
+
+    /// A number of a narrower type.
+    pub(super) fn optional_number<T: TryFrom<i64>>(&mut self) -> Option<T> {
+        let number = self.optional_int()?;
+        T::try_from(number).map_err(|_| self.note(format_args!("{number} is out of range"))).ok()
+    }
+
+    pub(super) fn number<T: TryFrom<i64> + Default>(&mut self) -> T {
+        self.optional_number().unwrap_or_default()
+    }
+
+    pub(super) fn keyword<T: FromStr<Err: Display>>(&mut self) -> Option<T> {
+        self.optional_text()?
+            .parse()
+            .map_err(|error| self.note(format_args!("is wrong: {error}")))
+            .ok()
+    }
+}

@@ -1,0 +1,254 @@
+//! Opens a file: checks what it holds, switches it to WAL and migrates it.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{fs, io};
+
+use parking_lot::Mutex;
+use r2d2_sqlite::SqliteConnectionManager;
+use scheduled_thread_pool::ScheduledThreadPool;
+
+use super::pace::{Pace, WAL_LIMIT_BYTES};
+use super::presence::Roll;
+use super::{Open, Sqlite, failure};
+use crate::rusqlite::config::DbConfig;
+use crate::rusqlite::{self, Connection, ErrorCode, OpenFlags, OptionalExtension};
+use crate::store::{Durability, StoreOptions};
+use crate::{Error, Result};
+
+/// The format is the number of these that have been applied.
+const MIGRATIONS: &[&str] = &[include_str!("../../../schema/sqlite/0001_initial.sql")];
+
+const FLAGS: OpenFlags = OpenFlags::SQLITE_OPEN_READ_WRITE.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
+const NOT_A_DATABASE: &str = "it is not a SQLite database";
+const CACHED_STATEMENTS: usize = 128;
+
+/// Tells a file from another that has taken its path.
+#[derive(PartialEq)]
+pub(super) struct FileIdentity(u64, u64);
+
+impl FileIdentity {
+    /// This never opens the file: closing it again would drop SQLite's locks on it.
+    pub(super) fn of(path: &Path) -> io::Result<Self> {
+        fs::metadata(path).map(|metadata| Self::from(&metadata))
+    }
+}
+
+impl From<&fs::Metadata> for FileIdentity {
+    #[cfg(unix)]
+    fn from(metadata: &fs::Metadata) -> Self {
+        use std::os::unix::fs::MetadataExt;
+        Self(metadata.dev(), metadata.ino())
+    }
+
+    /// Windows lets nobody delete or replace a file that SQLite has open.
+    #[cfg(not(unix))]
+    fn from(_: &fs::Metadata) -> Self {
+        Self(0, 0)
+    }
+}
+
+impl Sqlite {
+    pub(in crate::store) fn in_memory() -> Result<Self> {
+        let writer = Connection::open_in_memory().map_err(failure)?;
+        migrate(&writer)?;
+        Self::around(writer, None, Roll::Memory(Arc::default()))
+    }
+
+    pub(in crate::store) fn open(path: &Path, options: &StoreOptions) -> Result<Self> {
+        if path.as_os_str() == ":memory:" {
+            return Self::in_memory();
+        }
+        Self::open_file(path, options).map_err(|error| Error::Open {
+            location: path.display().to_string(),
+            reason: match error {
+                Error::Database(reason) | Error::System(reason) => reason,
+                Error::Busy => "another connection keeps it locked".into(),
+                other => other.to_string(),
+            },
+        })
+    }
+
+    fn open_file(path: &Path, options: &StoreOptions) -> Result<Self> {
+        let system = |error: io::Error| Error::System(error.to_string());
+        if !options.must_exist {
+            create_if_missing(path).map_err(system)?;
+        }
+        let path = fs::canonicalize(path).map_err(system)?;
+        match fs::metadata(&path).map_err(system)? {
+            found if !found.is_file() => return Err(Error::System("it is not a file".into())),
+            // SQLite would take a file of one byte for an empty one, and overwrite it.
+            found if found.len() == 1 => return Err(Error::System(NOT_A_DATABASE.into())),
+            _ => {}
+        }
+        let writer = Connection::open_with_flags(&path, FLAGS).map_err(failure)?;
+        writer
+            .busy_timeout(options.busy_timeout.min(Duration::from_secs(86_400)))
+            .map_err(failure)?;
+        let format = format_of(&writer)?;
+        if format == 0 && options.must_exist {
+            return Err(Error::Database("it has no Quartzite tables".into()));
+        }
+        switch_to_wal(&writer, options.busy_timeout)?;
+        let synchronous = if options.durability == Durability::Full { "FULL" } else { "NORMAL" };
+        // The WAL stays under 1,000 pages, so that an old shell never checkpoints it by itself.
+        let pragmas = format!(
+            "PRAGMA synchronous = {synchronous}; PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON;
+             PRAGMA wal_autocheckpoint = 900; PRAGMA journal_size_limit = {WAL_LIMIT_BYTES};"
+        );
+        writer.execute_batch(&pragmas).map_err(failure)?;
+        if format < MIGRATIONS.len() {
+            migrate(&writer)?;
+        }
+        warn_of_wal_reset_bug();
+
+        let wait = options.busy_timeout.clamp(Duration::from_secs(1), Duration::from_secs(86_400));
+        let manager =
+            SqliteConnectionManager::file(&path).with_flags(FLAGS).with_init(move |reader| {
+                reader.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+                reader.busy_timeout(wait)?;
+                reader.execute_batch("PRAGMA query_only = ON; PRAGMA temp_store = MEMORY")
+            });
+        let readers = r2d2::Pool::builder()
+            .max_size(8)
+            .min_idle(Some(0))
+            .max_lifetime(None)
+            .idle_timeout(None)
+            .test_on_check_out(false)
+            .connection_timeout(wait)
+            .thread_pool(Arc::new(
+                ScheduledThreadPool::builder()
+                    .num_threads(1)
+                    .thread_name_pattern("quartzite-pool")
+                    .build(),
+            ))
+            .build_unchecked(manager);
+        let mut sqlite = Self::around(writer, Some(readers), Roll::Files(path.clone()))?;
+        sqlite.file = Some((path.clone(), FileIdentity::of(&path).map_err(system)?));
+        Ok(sqlite)
+    }
+
+    fn around(
+        writer: Connection,
+        readers: Option<r2d2::Pool<SqliteConnectionManager>>,
+        roll: Roll,
+    ) -> Result<Self> {
+        let store_id = store_id(&writer)?.unwrap_or_default();
+        let configure = || {
+            writer.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+            writer.busy_timeout(Duration::ZERO)?;
+            // The schema's triggers and checks are there for people's edits. The store's own
+            // statements are right with them, as on an application's connection, but much slower.
+            writer.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;
+            writer.execute_batch(
+                "PRAGMA ignore_check_constraints = ON; PRAGMA foreign_keys = OFF;
+                 PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16000;",
+            )
+        };
+        configure().map_err(failure)?;
+        Ok(Self {
+            readers,
+            writer: Mutex::new(writer),
+            file: None,
+            store_id,
+            roll,
+            pace: Mutex::new(Pace::new()),
+        })
+    }
+}
+
+/// Whoever can write the file can have jobs run, and whoever can read it sees their data.
+fn create_if_missing(path: &Path) -> io::Result<()> {
+    // No thread of this process may have SQLite open the new file before this one has closed it.
+    static CREATING: Mutex<()> = Mutex::new(());
+    let _creating = CREATING.lock();
+    let mut options = fs::OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    match options.write(true).create_new(true).open(path) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists && !path.exists() => Err(error),
+        _ => Ok(()),
+    }
+}
+
+fn meta(connection: &Connection, name: &str) -> Result<Option<String>> {
+    let read = || {
+        let sql = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'quartzite_meta'";
+        if !connection.prepare_cached(sql)?.exists([])? {
+            return Ok(None);
+        }
+        let mut value =
+            connection.prepare_cached("SELECT value FROM quartzite_meta WHERE name = ?")?;
+        value.query_row([name], |row| row.get(0)).optional()
+    };
+    read().map_err(|error: rusqlite::Error| match error.sqlite_error_code() {
+        Some(ErrorCode::NotADatabase) => Error::Database(NOT_A_DATABASE.into()),
+        _ => failure(error),
+    })
+}
+
+pub(super) fn store_id(connection: &Connection) -> Result<Option<String>> {
+    meta(connection, "store_id")
+}
+
+/// The file's format, which is 0 if it has no tables of ours. A newer one is an error.
+fn format_of(connection: &Connection) -> Result<usize> {
+    let Some(text) = meta(connection, "format")? else { return Ok(0) };
+    text.parse().ok().filter(|&format| format <= MIGRATIONS.len()).ok_or_else(|| {
+        Error::Database(format!(
+            "it has format {text}, and this version of Quartzite reads formats up to {}; upgrade Quartzite",
+            MIGRATIONS.len()
+        ))
+    })
+}
+
+/// SQLite does not wait for the lock that this switch needs, so two processes can collide.
+fn switch_to_wal(connection: &Connection, patience: Duration) -> Result<()> {
+    let began = Instant::now();
+    loop {
+        match connection
+            .query_row("PRAGMA journal_mode = WAL", [], |row| row.get::<_, String>(0))
+            .map_err(failure)
+        {
+            Ok(mode) if mode == "wal" => return Ok(()),
+            Ok(_) => {
+                return Err(Error::Database(
+                    "it cannot use a write-ahead log; it must be on a local disk".into(),
+                ));
+            }
+            Err(Error::Busy) if began.elapsed() < patience => {
+                std::thread::sleep(Duration::from_millis(fastrand::u64(1..10)))
+            }
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+fn migrate(connection: &Connection) -> Result<()> {
+    connection.execute_batch("BEGIN IMMEDIATE").map_err(failure)?;
+    let _open = Open(connection);
+    // Another process may have done it while this one waited for the lock.
+    for migration in &MIGRATIONS[format_of(connection)?..] {
+        connection.execute_batch(migration).map_err(failure)?;
+    }
+    let finish = format!(
+        "INSERT OR REPLACE INTO quartzite_meta VALUES ('format', '{}');
+         INSERT OR IGNORE INTO quartzite_meta VALUES ('store_id', lower(hex(randomblob(16))));
+         COMMIT",
+        MIGRATIONS.len()
+    );
+    connection.execute_batch(&finish).map_err(failure)
+}
+
+fn warn_of_wal_reset_bug() {
+    let version = rusqlite::version_number();
+    let backported =
+        (3_044_006..3_045_000).contains(&version) || (3_050_007..3_051_000).contains(&version);
+    if version < 3_051_003 && !backported {
+        tracing::warn!(
+            "SQLite {} has a rare bug that can corrupt a file when several connections write and checkpoint it; 3.51.3 and rusqlite 0.39 have the fix",
+            rusqlite::version()
+        );
+    }
+}

@@ -1,0 +1,441 @@
+//! Statements on pending and running runs.
+
+use std::collections::HashMap;
+
+use super::cells::Cells;
+use super::tx::{SqliteTx, follows, spans, visit};
+use crate::Result;
+use crate::model::{InterruptReason, Key, Origin};
+use crate::rusqlite::{self, Statement, ToSql};
+use crate::store::db::{PickPending, PickRunning, Runs};
+use crate::store::rows::{
+    Activity, End, FiringRow, Hold, Lane, PendingRow, RunRow, RunningRow, StateKey, TriggerRef,
+};
+
+/// The columns that all three tables of runs begin with.
+macro_rules! identity {
+    () => {
+        "run_id, firing_id, job_group, job_name, trigger_id, trigger_group, trigger_name, ordinal, shard, shards,
+         attempt, scheduled_time, due_time"
+    };
+}
+
+macro_rules! select_pending {
+    ($rest:literal) => {
+        concat!("SELECT ", identity!(), ", origin, retries, recoveries, job_data, cause, handler, hold FROM quartzite_pending_runs ", $rest)
+    };
+}
+
+macro_rules! select_running {
+    ($rest:literal) => {
+        concat!(
+            "SELECT ",
+            identity!(),
+            ", origin, retries, recoveries, job_data, cause, instance, started_time, interrupt FROM quartzite_running_runs ",
+            $rest
+        )
+    };
+}
+
+pub(super) const PENDING_DUE: &str = select_pending!(
+    "WHERE hold = ?1 AND handler = ?2 AND due_time <= ?3 ORDER BY due_time, run_id LIMIT ?4"
+);
+pub(super) const NEXT_DUE: &str =
+    "SELECT min(due_time) FROM quartzite_pending_runs WHERE hold = ?1 AND handler = ?2";
+/// The earliest due time under each hold that blocks a lane, and whether anything is pending.
+pub(super) const PENDING_OF_TRIGGER: &str = "
+    SELECT (SELECT min(due_time) FROM quartzite_pending_runs WHERE trigger_id = ?1 AND hold = 0),
+           (SELECT min(due_time) FROM quartzite_pending_runs WHERE trigger_id = ?1 AND hold = 1),
+           (SELECT min(due_time) FROM quartzite_pending_runs WHERE trigger_id = ?1 AND hold = 3)
+    FROM quartzite_pending_runs WHERE trigger_id = ?1 LIMIT 1";
+pub(super) const PENDING_OF_JOB: &str = "
+    SELECT (SELECT min(due_time) FROM quartzite_pending_runs WHERE job_group = ?1 AND job_name = ?2 AND hold = 0),
+           (SELECT min(due_time) FROM quartzite_pending_runs WHERE job_group = ?1 AND job_name = ?2 AND hold = 1),
+           (SELECT min(due_time) FROM quartzite_pending_runs WHERE job_group = ?1 AND job_name = ?2 AND hold = 3)
+    FROM quartzite_pending_runs WHERE job_group = ?1 AND job_name = ?2 LIMIT 1";
+
+fn run_row(cells: &mut Cells<'_>) -> RunRow {
+    RunRow {
+        id: cells.int(),
+        firing: cells.int(),
+        job: cells.key(),
+        trigger: Some((cells.optional_int(), cells.key()))
+            .and_then(|(id, key)| Some(TriggerRef { id: id?, key })),
+        ordinal: cells.int(),
+        shard: cells.number(),
+        shards: cells.number(),
+        attempt: cells.number(),
+        scheduled: cells.int(),
+        due: cells.int(),
+        origin: Origin::from_number(cells.int()),
+        retries: cells.number(),
+        recoveries: cells.number(),
+        data: cells.optional_string(),
+        cause: cells.optional_string(),
+    }
+}
+
+fn pending_row(mut cells: Cells<'_>) -> PendingRow {
+    PendingRow {
+        run: run_row(&mut cells),
+        handler: cells.text().into(),
+        hold: Hold::from_number(cells.int()),
+    }
+}
+
+fn running_row(mut cells: Cells<'_>) -> RunningRow {
+    RunningRow {
+        run: run_row(&mut cells),
+        instance: cells.string(),
+        started: cells.int(),
+        interrupt: cells.keyword(),
+    }
+}
+
+/// Inserts a run's `identity!` columns, followed by `rest`.
+fn insert_run(
+    statement: &mut Statement<'_>,
+    run: &RunRow,
+    rest: &[&dyn ToSql],
+) -> rusqlite::Result<usize> {
+    let trigger = run.trigger.as_ref();
+    statement.raw_bind_parameter(1, run.id)?;
+    statement.raw_bind_parameter(2, run.firing)?;
+    statement.raw_bind_parameter(3, run.job.group())?;
+    statement.raw_bind_parameter(4, run.job.name())?;
+    statement.raw_bind_parameter(5, trigger.map(|trigger| trigger.id))?;
+    statement.raw_bind_parameter(6, trigger.map(|trigger| trigger.key.group()))?;
+    statement.raw_bind_parameter(7, trigger.map(|trigger| trigger.key.name()))?;
+    statement.raw_bind_parameter(8, run.ordinal)?;
+    statement.raw_bind_parameter(9, run.shard)?;
+    statement.raw_bind_parameter(10, run.shards)?;
+    statement.raw_bind_parameter(11, run.attempt)?;
+    statement.raw_bind_parameter(12, run.scheduled)?;
+    statement.raw_bind_parameter(13, run.due)?;
+    for (index, value) in rest.iter().enumerate() {
+        statement.raw_bind_parameter(14 + index, value)?;
+    }
+    statement.raw_execute()
+}
+
+fn parts(key: &Key) -> [&str; 2] {
+    [key.group(), key.name()]
+}
+
+impl SqliteTx<'_> {
+    fn any_pending(&mut self) -> Result<bool> {
+        let any = match self.any_pending {
+            Some(any) => any,
+            None => self.exists("SELECT 1 FROM quartzite_pending_runs", [])?,
+        };
+        Ok(*self.any_pending.insert(any))
+    }
+
+    /// There are no more running rows than workers, so reading them all is cheaper than an index.
+    fn note_running(&self, lanes: &[Lane], activity: &mut [Activity]) -> Result<()> {
+        #[derive(PartialEq, Eq, Hash)]
+        enum Wanted<'a> {
+            Id(i64),
+            Trigger(&'a str, &'a str),
+            Job(&'a str, &'a str),
+        }
+        let index = std::cell::LazyCell::new(|| {
+            let mut index: HashMap<Wanted<'_>, Vec<usize>> = HashMap::new();
+            for (position, lane) in lanes.iter().enumerate() {
+                let mut want = |wanted| index.entry(wanted).or_default().push(position);
+                match lane {
+                    Lane::Job(key) => want(Wanted::Job(key.group(), key.name())),
+                    Lane::Trigger(TriggerRef { id, key }) => {
+                        want(Wanted::Id(*id));
+                        want(Wanted::Trigger(key.group(), key.name()));
+                    }
+                }
+            }
+            index
+        });
+        let sql = "SELECT firing_id, job_group, job_name, trigger_id, trigger_group, trigger_name FROM quartzite_running_runs";
+        visit(&mut *self.prepare(sql)?, [], |mut cells| {
+            let (firing, job) = (cells.int(), (cells.text(), cells.text()));
+            let (id, trigger) = (cells.int(), (cells.text(), cells.text()));
+            let index: &HashMap<Wanted<'_>, Vec<usize>> = &index;
+            for wanted in [
+                Wanted::Job(&job.0, &job.1),
+                Wanted::Id(id),
+                Wanted::Trigger(&trigger.0, &trigger.1),
+            ] {
+                for &position in index.get(&wanted).into_iter().flatten() {
+                    activity[position].running = Some(firing);
+                }
+            }
+        })
+    }
+}
+
+impl Runs for SqliteTx<'_> {
+    /// Every run stays in one of the tables until pruning, which notes the highest id it deletes.
+    fn new_run_ids(&mut self, count: usize) -> Result<Vec<i64>> {
+        if count == 0 {
+            return Ok(Vec::new());
+        }
+        let last = self.highest_run_id()?;
+        self.last_run_id = Some(last + count as i64);
+        Ok((last + 1..).take(count).collect())
+    }
+
+    fn activity(&mut self, lanes: &[Lane]) -> Result<Vec<Activity>> {
+        let mut activity = vec![Activity::default(); lanes.len()];
+        if lanes.is_empty() {
+            return Ok(activity);
+        }
+        self.note_running(lanes, &mut activity)?;
+        if self.any_pending()? {
+            let (mut of_trigger, mut of_job) =
+                (self.prepare(PENDING_OF_TRIGGER)?, self.prepare(PENDING_OF_JOB)?);
+            for (lane, activity) in lanes.iter().zip(&mut activity) {
+                let note = |mut cells: Cells<'_>| {
+                    activity.pending = true;
+                    activity.ready_at = (0..3).filter_map(|_| cells.optional_int()).min();
+                };
+                match lane {
+                    Lane::Trigger(trigger) => visit(&mut of_trigger, [trigger.id], note)?,
+                    Lane::Job(key) => visit(&mut of_job, parts(key), note)?,
+                }
+            }
+        }
+        Ok(activity)
+    }
+
+    fn pending(&mut self, pick: PickPending<'_>) -> Result<Vec<PendingRow>> {
+        if !self.any_pending()? {
+            return Ok(Vec::new());
+        }
+        match pick {
+            PickPending::Id(id) => {
+                self.rows(select_pending!("WHERE run_id = ?"), [id], pending_row)
+            }
+            PickPending::Due { hold, handlers, until, limit } => {
+                let each =
+                    handlers.iter().map(|handler| (hold as i64, handler, until, limit as i64));
+                let mut rows = self.rows_of_each(PENDING_DUE, each, pending_row)?;
+                rows.sort_by_key(|row| (row.run.due, row.run.id));
+                rows.truncate(limit);
+                Ok(rows)
+            }
+            PickPending::Orphans { limit } => {
+                self.rows(select_pending!("WHERE hold = 4 LIMIT ?"), [limit as i64], pending_row)
+            }
+            PickPending::In(Lane::Trigger(trigger)) => {
+                self.rows(select_pending!("WHERE trigger_id = ?"), [trigger.id], pending_row)
+            }
+            PickPending::In(Lane::Job(key)) => self.rows(
+                select_pending!("WHERE job_group = ? AND job_name = ?"),
+                parts(key),
+                pending_row,
+            ),
+        }
+    }
+
+    fn next_due_time(&mut self, hold: Hold, handlers: &[String]) -> Result<Option<i64>> {
+        if !self.any_pending()? {
+            return Ok(None);
+        }
+        let each = handlers.iter().map(|handler| (hold as i64, handler));
+        Ok(self
+            .rows_of_each(NEXT_DUE, each, |mut cells| cells.optional_int())?
+            .into_iter()
+            .flatten()
+            .min())
+    }
+
+    fn insert_pending(&mut self, rows: &[PendingRow]) -> Result<()> {
+        if !rows.is_empty() {
+            self.any_pending = Some(true);
+        }
+        let sql = "INSERT INTO quartzite_pending_runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        self.write_each(sql, rows, |insert, PendingRow { run, handler, hold }| {
+            let (origin, handler, hold) = (run.origin as i64, &**handler, *hold as i64);
+            insert_run(
+                insert,
+                run,
+                &[&origin, &run.retries, &run.recoveries, &run.data, &run.cause, &handler, &hold],
+            )
+        })
+    }
+
+    fn save_pending(&mut self, rows: &[PendingRow]) -> Result<()> {
+        let sql = "UPDATE quartzite_pending_runs SET hold = ?, handler = ? WHERE run_id = ?";
+        self.write_each(sql, rows, |update, row| {
+            update.execute((row.hold as i64, &*row.handler, row.run.id))
+        })
+    }
+
+    fn delete_pending(&mut self, ids: &[i64]) -> Result<()> {
+        self.write_spans("DELETE FROM quartzite_pending_runs WHERE run_id BETWEEN ? AND ?", ids)
+    }
+
+    fn release_paused(&mut self, trigger_ids: &[i64]) -> Result<()> {
+        if trigger_ids.is_empty() || !self.any_pending()? {
+            return Ok(());
+        }
+        let sql = "UPDATE quartzite_pending_runs SET hold = 0 WHERE trigger_id = ? AND hold = 2";
+        self.write_each(sql, trigger_ids, |update, id| update.execute([id]))
+    }
+
+    fn release_next(&mut self, lane: &Lane) -> Result<()> {
+        match lane {
+            Lane::Trigger(trigger) => self.write(
+                "UPDATE quartzite_pending_runs SET hold = 0
+                 WHERE trigger_id = ?1 AND hold = 1 AND (due_time, firing_id) = (
+                     SELECT due_time, firing_id FROM quartzite_pending_runs
+                     WHERE trigger_id = ?1 AND hold = 1 ORDER BY due_time, firing_id LIMIT 1)",
+                [trigger.id],
+            ),
+            Lane::Job(key) => self.write(
+                "UPDATE quartzite_pending_runs SET hold = 0
+                 WHERE job_group = ?1 AND job_name = ?2 AND hold = 1 AND (due_time, firing_id) = (
+                     SELECT due_time, firing_id FROM quartzite_pending_runs
+                     WHERE job_group = ?1 AND job_name = ?2 AND hold = 1 ORDER BY due_time, firing_id LIMIT 1)",
+                parts(key),
+            ),
+        }
+        .map(drop)
+    }
+
+    fn running(&mut self, pick: PickRunning<'_>) -> Result<Vec<RunningRow>> {
+        match pick {
+            PickRunning::Id(id) => {
+                self.rows(select_running!("WHERE run_id = ?"), [id], running_row)
+            }
+            PickRunning::OnInstance(instance) => {
+                self.rows(select_running!("WHERE instance = ?"), [instance], running_row)
+            }
+            PickRunning::In(Lane::Job(key)) => self.rows(
+                select_running!("WHERE job_group = ? AND job_name = ?"),
+                parts(key),
+                running_row,
+            ),
+            PickRunning::In(Lane::Trigger(TriggerRef { id, key })) => {
+                let sql = select_running!(
+                    "WHERE trigger_id = ? OR (trigger_group = ? AND trigger_name = ?)"
+                );
+                self.rows(sql, (id, key.group(), key.name()), running_row)
+            }
+        }
+    }
+
+    fn owned(
+        &mut self,
+        instance: &str,
+        ids: &[i64],
+    ) -> Result<Vec<(i64, Option<InterruptReason>)>> {
+        let sql = "SELECT run_id, interrupt FROM quartzite_running_runs WHERE run_id BETWEEN ? AND ? AND instance = ?";
+        let each = spans(ids).map(|[first, last]| (first, last, instance));
+        self.rows_of_each(sql, each, |mut cells| (cells.int(), cells.keyword()))
+    }
+
+    fn interrupts(&mut self, instance: &str) -> Result<Vec<(i64, InterruptReason)>> {
+        let sql = "SELECT run_id, interrupt FROM quartzite_running_runs WHERE interrupt IS NOT NULL AND instance = ?";
+        self.rows(sql, [instance], |mut cells| {
+            (cells.int(), cells.keyword().unwrap_or(InterruptReason::Cancel))
+        })
+    }
+
+    fn insert_running(&mut self, runs: &[&RunRow], instance: &str, started: i64) -> Result<()> {
+        let sql = "INSERT INTO quartzite_running_runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)";
+        self.write_each(sql, runs, |insert, run| {
+            let origin = run.origin as i64;
+            insert_run(
+                insert,
+                run,
+                &[
+                    &origin,
+                    &run.retries,
+                    &run.recoveries,
+                    &run.data,
+                    &run.cause,
+                    &instance,
+                    &started,
+                ],
+            )
+        })
+    }
+
+    fn ask_interrupt(&mut self, ids: &[i64], reason: InterruptReason) -> Result<()> {
+        let sql = "UPDATE quartzite_running_runs SET interrupt = ?3 WHERE run_id BETWEEN ?1 AND ?2 AND interrupt IS NULL";
+        self.write_each(sql, spans(ids), |update, [first, last]| {
+            update.execute((first, last, reason.as_str()))
+        })
+    }
+
+    fn delete_running(&mut self, ids: &[i64]) -> Result<()> {
+        self.write_spans("DELETE FROM quartzite_running_runs WHERE run_id BETWEEN ? AND ?", ids)
+    }
+
+    fn finish_running(&mut self, ends: &[(i64, End<'_>)]) -> Result<()> {
+        let sql = concat!(
+            "INSERT OR FAIL INTO quartzite_finished_runs SELECT ",
+            identity!(),
+            ", instance, started_time, ?3, ?4, ?5, ?6 FROM quartzite_running_runs WHERE run_id BETWEEN ?1 AND ?2"
+        );
+        self.write_each(
+            sql,
+            ends.chunk_by(|a, b| follows(a.0, b.0) && a.1 == b.1),
+            |insert, span| {
+                let (first, end) = span[0];
+                insert.execute((
+                    first,
+                    span[span.len() - 1].0,
+                    end.time,
+                    end.outcome.as_str(),
+                    end.error,
+                    end.output,
+                ))
+            },
+        )?;
+        self.delete_running(&ends.iter().map(|&(id, _)| id).collect::<Vec<_>>())
+    }
+
+    fn insert_finished(&mut self, runs: &[(&RunRow, End<'_>)]) -> Result<()> {
+        let sql = "INSERT INTO quartzite_finished_runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?, ?, ?, ?)";
+        self.write_each(sql, runs, |insert, (run, end)| {
+            insert_run(insert, run, &[&end.time, &end.outcome.as_str(), &end.error, &end.output])
+        })
+    }
+
+    fn firings(&mut self, ids: &[i64]) -> Result<Vec<FiringRow>> {
+        let sql =
+            "SELECT firing_id, shards_left, verdict FROM quartzite_firings WHERE firing_id = ?";
+        self.rows_of_each(sql, ids.iter().map(|id| [id]), |mut cells| FiringRow {
+            id: cells.int(),
+            shards_left: cells.number(),
+            verdict: cells.optional_string(),
+        })
+    }
+
+    fn put_firings(&mut self, rows: &[FiringRow]) -> Result<()> {
+        let (over, going): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.shards_left == 0);
+        self.write_each(
+            "DELETE FROM quartzite_firings WHERE firing_id = ?",
+            over,
+            |delete, row| delete.execute([row.id]),
+        )?;
+        let sql = "INSERT OR REPLACE INTO quartzite_firings VALUES (?, ?, ?)";
+        self.write_each(sql, going, |put, row| put.execute((row.id, row.shards_left, &row.verdict)))
+    }
+
+    fn saved_states(&mut self, keys: &[StateKey]) -> Result<Vec<Option<String>>> {
+        if keys.is_empty() || !self.exists("SELECT 1 FROM quartzite_saved_states", [])? {
+            return Ok(vec![None; keys.len()]);
+        }
+        let sql =
+            "SELECT (SELECT state FROM quartzite_saved_states WHERE owner_id = ? AND shard = ?)";
+        self.rows_of_each(sql, keys.iter().copied(), |mut cells| cells.optional_string())
+    }
+
+    fn put_saved_states(&mut self, states: &[(StateKey, &str)]) -> Result<()> {
+        let sql = "INSERT INTO quartzite_saved_states VALUES (?1, ?2, ?3) ON CONFLICT (owner_id, shard) DO UPDATE SET state = ?3";
+        self.write_each(sql, states, |put, &((owner, shard), state)| {
+            put.execute((owner, shard, state))
+        })
+    }
+}

@@ -1,0 +1,455 @@
+//! Statements on triggers.
+//!
+//! Each write raises `revision`, which tells the schema's SQL triggers that it is not an edit.
+
+use super::cells::Cells;
+use super::failure;
+use super::tx::{SqliteTx, follows, spans};
+use crate::clock::instant;
+use crate::model::plan::Edit;
+use crate::model::{Trigger, TriggerQuery, TriggerState};
+use crate::rusqlite::types::Value;
+use crate::rusqlite::{ErrorCode, params, params_from_iter};
+use crate::store::db::{Claimant, PickTriggers, Triggers};
+use crate::store::rows::{Standing, TriggerRow};
+use crate::{Error, Result};
+
+macro_rules! select_triggers {
+    ($($rest:expr),*) => {
+        concat!(
+            "SELECT trigger_id, trigger_group, trigger_name, job_group, job_name, schedule, time_zone, start_time, end_time,
+                    repeat_count, calendar_name, misfire_policy, priority, job_data, trigger_state, next_fire_time,
+                    prev_fire_time, error, edit, edit_time, job_handler, serial_job, owner, shift_ms, firings, last_run,
+                    skipping, retired, declared
+             FROM quartzite_triggers ",
+            $($rest),*
+        )
+    };
+}
+
+/// The condition of the index `quartzite_triggers_due`.
+macro_rules! may_come_due {
+    () => {
+        " next_fire_time IS NOT NULL AND (trigger_state = 'WAITING' OR trigger_state = 'ACQUIRED') "
+    };
+}
+pub(super) use may_come_due;
+
+/// The triggers of the handler `?1` that the instance `?2` may fire.
+macro_rules! claimable {
+    () => {
+        concat!(
+            "WHERE job_handler = ?1 AND",
+            may_come_due!(),
+            "AND (+trigger_state = 'WAITING' OR owner = ?2) "
+        )
+    };
+}
+
+pub(super) const DUE: &str = select_triggers!(
+    claimable!(),
+    "AND next_fire_time <= ?3 ORDER BY next_fire_time, priority DESC LIMIT ?4"
+);
+pub(super) const DUE_IDS: &str = concat!(
+    "SELECT next_fire_time, priority, trigger_id FROM quartzite_triggers ",
+    claimable!(),
+    "AND next_fire_time <= ?3 ORDER BY next_fire_time, priority DESC LIMIT ?4"
+);
+pub(super) const NEXT: &str = concat!(
+    "SELECT next_fire_time FROM quartzite_triggers ",
+    claimable!(),
+    "ORDER BY next_fire_time LIMIT 1"
+);
+pub(super) const BY_IDS: &str = select_triggers!("WHERE trigger_id BETWEEN ? AND ?");
+pub(super) const BY_KEY: &str = select_triggers!("WHERE trigger_group = ? AND trigger_name = ?");
+pub(super) const EDITED: &str = select_triggers!("WHERE edit > 0 LIMIT ?");
+pub(super) const IN_STATE: &str = select_triggers!(
+    "INDEXED BY quartzite_triggers_state
+     WHERE trigger_state <> 'WAITING' AND trigger_state = +?1 AND trigger_id > ?2 ORDER BY trigger_id LIMIT ?3"
+);
+pub(super) const SOONEST_SIBLING: &str = select_triggers!(
+    "WHERE serial_job = ?1 AND trigger_state = +?2 AND next_fire_time IS NOT NULL ORDER BY next_fire_time, priority DESC LIMIT 1"
+);
+pub(super) const SIBLINGS: &str = "SELECT trigger_id FROM quartzite_triggers
+    WHERE serial_job = ?1 AND trigger_state = +?2 AND next_fire_time IS NOT NULL ORDER BY next_fire_time, priority DESC LIMIT ?3";
+
+/// A filter with fewer matches than this is read through its own index and sorted. One with more is
+/// dense enough to be found by walking the keys in order.
+const FEW: i64 = 20_000;
+
+fn trigger_row(mut cells: Cells<'_>) -> TriggerRow {
+    TriggerRow {
+        id: cells.int(),
+        trigger: Trigger {
+            key: cells.key(),
+            job: cells.key(),
+            schedule: cells.string(),
+            time_zone: cells.optional_string().unwrap_or_else(|| "UTC".into()),
+            start_time: cells.optional_int().map(instant),
+            end_time: cells.optional_int().map(instant),
+            repeat_count: cells.optional_number(),
+            calendar: cells.optional_string(),
+            misfire_policy: cells.keyword().unwrap_or_default(),
+            priority: cells.optional_number().unwrap_or(5),
+            data: cells.optional_string(),
+        },
+        state: cells.keyword().unwrap_or(TriggerState::Error),
+        next: cells.optional_int(),
+        prev: cells.optional_int(),
+        error: cells.optional_string(),
+        edit: Edit::from_number(cells.int()),
+        edit_time: cells.optional_int(),
+        handler: cells.text().into(),
+        serial_job: cells.optional_int(),
+        owner: cells.optional_string(),
+        shift: cells.int(),
+        firings: cells.int(),
+        last_run: cells.optional_int(),
+        skipping: cells.flag(),
+        retired: cells.flag(),
+        declared: cells.optional_string(),
+        flaw: cells.flaw(),
+    }
+}
+
+impl SqliteTx<'_> {
+    /// The index is ordered within each handler, so several handlers' rows are merged here.
+    fn due(
+        &self,
+        Claimant { instance, handlers }: Claimant<'_>,
+        until: i64,
+        limit: usize,
+    ) -> Result<Vec<TriggerRow>> {
+        let each = handlers.iter().map(|handler| (handler, instance, until, limit as i64));
+        if handlers.len() == 1 {
+            return self.rows_of_each(DUE, each, trigger_row);
+        }
+        let mut soonest = self.rows_of_each(DUE_IDS, each, |mut cells| {
+            (cells.int(), std::cmp::Reverse(cells.int()), cells.int())
+        })?;
+        soonest.sort_unstable();
+        let ids: Vec<i64> = soonest.iter().take(limit).map(|&(_, _, id)| id).collect();
+        self.rows_of_each(BY_IDS, spans(&ids), trigger_row)
+    }
+
+    /// Whether a query for ids has few rows.
+    fn has_few(&self, ids: &str, params: &[Value]) -> Result<bool> {
+        let count = self
+            .int(&format!("SELECT count(*) FROM ({ids} LIMIT {FEW})"), params_from_iter(params))?;
+        Ok(count < Some(FEW))
+    }
+}
+
+/// A condition of a listing, its parameters, and a faster way to find the rows that can meet it.
+struct Filter {
+    condition: &'static str,
+    params: Vec<Value>,
+    narrow: Option<&'static str>,
+}
+
+fn filters(query: &TriggerQuery) -> Vec<Filter> {
+    let text = |text: &str| Value::Text(text.to_owned());
+    let mut filters = Vec::new();
+    let mut add = |condition, params: &[Value], narrow| {
+        filters.push(Filter { condition, params: params.to_vec(), narrow })
+    };
+    if let Some(group) = &query.group {
+        add("trigger_group = ?", &[text(group)], None);
+    }
+    match &query.after {
+        Some(key) if query.group.as_deref() == Some(key.group()) => {
+            add("trigger_name > ?", &[text(key.name())], None)
+        }
+        Some(key) => add(
+            "(trigger_group, trigger_name) > (?, ?)",
+            &[text(key.group()), text(key.name())],
+            None,
+        ),
+        None => {}
+    }
+    if let Some(name) = &query.name {
+        // Hops from group to group, and looks the name up in each.
+        let narrow = "WITH RECURSIVE groups(name) AS (
+                          SELECT min(trigger_group) FROM quartzite_triggers
+                          UNION ALL SELECT (SELECT min(trigger_group) FROM quartzite_triggers WHERE trigger_group > name)
+                          FROM groups WHERE name IS NOT NULL)
+                      SELECT trigger_id FROM groups CROSS JOIN quartzite_triggers ON trigger_group = name AND trigger_name = ?";
+        add("trigger_name = ?", &[text(name)], Some(narrow));
+    }
+    if let Some(search) = &query.search {
+        let pattern =
+            format!("%{}%", search.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_"));
+        add(r"trigger_group || '.' || trigger_name LIKE ? ESCAPE '\'", &[text(&pattern)], None);
+    }
+    if let Some(job) = &query.job {
+        let narrow =
+            "SELECT trigger_id FROM quartzite_triggers WHERE job_group = ? AND job_name = ?";
+        add(
+            "+job_group = ? AND +job_name = ?",
+            &[text(job.group()), text(job.name())],
+            Some(narrow),
+        );
+    }
+    if let Some(group) = &query.job_group {
+        add(
+            "+job_group = ?",
+            &[text(group)],
+            Some("SELECT trigger_id FROM quartzite_triggers WHERE job_group = ?"),
+        );
+    }
+    if let Some(states) = query.states() {
+        let narrow = match states[0] {
+            // A row that waits with no next time has an edit to be seen, or a run left.
+            TriggerState::Waiting => concat!(
+                "SELECT trigger_id FROM quartzite_triggers INDEXED BY quartzite_triggers_due WHERE ? <> ? AND",
+                may_come_due!(),
+                "UNION ALL SELECT trigger_id FROM quartzite_triggers WHERE edit > 0
+                 UNION ALL SELECT trigger_id FROM quartzite_pending_runs
+                 UNION ALL SELECT trigger_id FROM quartzite_running_runs"
+            ),
+            _ => {
+                "SELECT trigger_id FROM quartzite_triggers INDEXED BY quartzite_triggers_state
+                  WHERE trigger_state <> 'WAITING' AND trigger_state IN (?, ?)"
+            }
+        };
+        add("+trigger_state IN (?, ?)", &states.map(|state| text(state.as_str())), Some(narrow));
+    }
+    if let Some(time) = query.due_before {
+        let narrow = concat!(
+            "SELECT trigger_id FROM quartzite_triggers INDEXED BY quartzite_triggers_due WHERE next_fire_time < ? AND",
+            may_come_due!()
+        );
+        let condition = "+next_fire_time < ? AND +trigger_state IN ('WAITING', 'ACQUIRED')";
+        add(condition, &[time.timestamp_millis().into()], Some(narrow));
+    }
+    filters
+}
+
+impl Triggers for SqliteTx<'_> {
+    fn triggers(&mut self, pick: PickTriggers<'_>) -> Result<Vec<TriggerRow>> {
+        match pick {
+            PickTriggers::Ids(ids) => self.rows_of_each(BY_IDS, spans(ids), trigger_row),
+            PickTriggers::Keys(keys) => self.rows_of_each(
+                BY_KEY,
+                keys.iter().map(|key| [key.group(), key.name()]),
+                trigger_row,
+            ),
+            PickTriggers::Due { claimant, until, limit } => self.due(claimant, until, limit),
+            PickTriggers::SoonestOf { serial_job } => {
+                let each = ["WAITING", "ACQUIRED"].map(|state| (serial_job, state));
+                let rows = self.rows_of_each(SOONEST_SIBLING, each, trigger_row)?;
+                Ok(rows.into_iter().min_by_key(|row| row.next).into_iter().collect())
+            }
+            PickTriggers::Edited { limit } => self.rows(EDITED, [limit as i64], trigger_row),
+            PickTriggers::InState { state, after, limit } => {
+                self.rows(IN_STATE, (state.as_str(), after, limit as i64), trigger_row)
+            }
+            PickTriggers::AcquiredBy(instance) => {
+                let sql = select_triggers!(
+                    "WHERE trigger_state <> 'WAITING' AND trigger_state = 'ACQUIRED' AND owner = ?"
+                );
+                self.rows(sql, [instance], trigger_row)
+            }
+            PickTriggers::OfJob { job, limit } => {
+                let sql = select_triggers!("WHERE job_group = ? AND job_name = ? LIMIT ?");
+                self.rows(sql, (job.group(), job.name(), limit as i64), trigger_row)
+            }
+            PickTriggers::UsingCalendar { name, limit } => self.rows(
+                select_triggers!("WHERE calendar_name = ? LIMIT ?"),
+                (name, limit as i64),
+                trigger_row,
+            ),
+            PickTriggers::DeclaredIn { group } => self.rows(
+                select_triggers!("WHERE trigger_group = ? AND declared IS NOT NULL"),
+                [group],
+                trigger_row,
+            ),
+        }
+    }
+
+    fn list_triggers(&mut self, query: &TriggerQuery) -> Result<Vec<TriggerRow>> {
+        let filters = filters(query);
+        let mut sql = String::from(select_triggers!());
+        let mut params: Vec<Value> = Vec::new();
+        let mut source = "WHERE 1".to_owned();
+        for filter in &filters {
+            if let Some(ids) = filter.narrow
+                && self.has_few(ids, &filter.params)?
+            {
+                source = format!("NOT INDEXED WHERE trigger_id IN ({ids})");
+                params.extend_from_slice(&filter.params);
+                break;
+            }
+        }
+        sql.push_str(&source);
+        for filter in filters {
+            sql.extend([" AND ", filter.condition]);
+            params.extend(filter.params);
+        }
+        sql.push_str(" ORDER BY trigger_group, trigger_name LIMIT ?");
+        params.push((query.limit as i64).into());
+        self.rows(&sql, params_from_iter(params), trigger_row)
+    }
+
+    fn standings(&mut self, ids: &[i64]) -> Result<Vec<Standing>> {
+        let sql = "SELECT trigger_id, trigger_state, (next_fire_time IS NOT NULL) + 2 * (error IS NOT NULL) + 4 * (edit > 0)
+                   FROM quartzite_triggers WHERE trigger_id BETWEEN ? AND ?";
+        self.rows_of_each(sql, spans(ids), |mut cells| {
+            let (id, state, bits) =
+                (cells.int(), cells.keyword().unwrap_or(TriggerState::Error), cells.int());
+            Standing {
+                id,
+                state,
+                has_next_time: bits & 1 != 0,
+                faulty: bits & 2 != 0,
+                edited: bits & 4 != 0,
+            }
+        })
+    }
+
+    fn next_fire_time(&mut self, claimant: Claimant<'_>) -> Result<Option<i64>> {
+        let each = claimant.handlers.iter().map(|handler| (handler, claimant.instance));
+        Ok(self.rows_of_each(NEXT, each, |mut cells| cells.int())?.into_iter().min())
+    }
+
+    fn insert_triggers(&mut self, rows: &[TriggerRow]) -> Result<()> {
+        let mut insert = self.prepare_write(
+            "INSERT OR FAIL INTO quartzite_triggers (trigger_group, trigger_name, job_group, job_name, schedule, time_zone,
+                 start_time, end_time, repeat_count, calendar_name, misfire_policy, priority, job_data, declared,
+                 trigger_state, next_fire_time, job_handler, serial_job)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        )?;
+        rows.iter().try_for_each(|row| {
+            let trigger = &row.trigger;
+            let inserted = insert.execute(params![
+                trigger.key.group(),
+                trigger.key.name(),
+                trigger.job.group(),
+                trigger.job.name(),
+                trigger.schedule,
+                trigger.time_zone,
+                trigger.start_millis(),
+                trigger.end_millis(),
+                trigger.repeat_count,
+                trigger.calendar,
+                trigger.misfire_policy.as_str(),
+                trigger.priority,
+                trigger.data,
+                row.declared,
+                row.state.as_str(),
+                row.next,
+                &*row.handler,
+                row.serial_job
+            ]);
+            inserted.map(drop).map_err(|error| match error.sqlite_error() {
+                Some(found)
+                    if found.code == ErrorCode::ConstraintViolation
+                        && error.to_string().contains("UNIQUE") =>
+                {
+                    Error::AlreadyExists(format!("trigger {}", trigger.key))
+                }
+                _ => failure(error),
+            })
+        })
+    }
+
+    fn save_definition(&mut self, row: &TriggerRow) -> Result<()> {
+        let trigger = &row.trigger;
+        let sql = "UPDATE quartzite_triggers
+                   SET revision = revision + 1, job_group = ?, job_name = ?, schedule = ?, time_zone = ?, end_time = ?,
+                       repeat_count = ?, calendar_name = ?, misfire_policy = ?, priority = ?, job_data = ?, declared = ?
+                   WHERE trigger_id = ?";
+        let params = params![
+            trigger.job.group(),
+            trigger.job.name(),
+            trigger.schedule,
+            trigger.time_zone,
+            trigger.end_millis(),
+            trigger.repeat_count,
+            trigger.calendar,
+            trigger.misfire_policy.as_str(),
+            trigger.priority,
+            trigger.data,
+            row.declared,
+            row.id
+        ];
+        self.write(sql, params).map(drop)
+    }
+
+    fn save_reviewed(&mut self, rows: &[&TriggerRow]) -> Result<()> {
+        let sql = "UPDATE quartzite_triggers
+                   SET revision = revision + 1, edit = 0, edit_time = NULL, owner = NULL, start_time = ?, trigger_state = ?,
+                       next_fire_time = ?, error = ?, job_handler = ?, serial_job = ?, shift_ms = ?, firings = ?,
+                       last_run = ?, retired = ?
+                   WHERE trigger_id = ?";
+        self.write_each(sql, rows, |update, row| {
+            update.execute((
+                row.trigger.start_millis(),
+                row.state.as_str(),
+                row.next,
+                &row.error,
+                &*row.handler,
+                row.serial_job,
+                row.shift,
+                row.firings,
+                row.last_run,
+                row.retired,
+                row.id,
+            ))
+        })
+    }
+
+    fn save_fired(&mut self, rows: &[&TriggerRow]) -> Result<()> {
+        let sql = "UPDATE quartzite_triggers
+                   SET revision = revision + 1, owner = NULL, trigger_state = ?, next_fire_time = ?, prev_fire_time = ?,
+                       shift_ms = ?, firings = ?, last_run = ?, skipping = ?
+                   WHERE trigger_id = ?";
+        self.write_each(sql, rows, |update, row| {
+            update.execute((
+                row.state.as_str(),
+                row.next,
+                row.prev,
+                row.shift,
+                row.firings,
+                row.last_run,
+                row.skipping,
+                row.id,
+            ))
+        })
+    }
+
+    fn set_states(&mut self, states: &[(i64, TriggerState)], owner: Option<&str>) -> Result<()> {
+        let sql = "UPDATE OR FAIL quartzite_triggers SET revision = revision + 1, trigger_state = ?3, owner = ?4
+                   WHERE trigger_id BETWEEN ?1 AND ?2";
+        let alike = states.chunk_by(|a, b| follows(a.0, b.0) && a.1 == b.1);
+        self.write_each(sql, alike, |update, span| {
+            update.execute((span[0].0, span[span.len() - 1].0, span[0].1.as_str(), owner))
+        })
+    }
+
+    fn move_siblings(
+        &mut self,
+        serial_job: i64,
+        moves: &[(TriggerState, TriggerState)],
+        limit: usize,
+    ) -> Result<()> {
+        let mut states = Vec::new();
+        for &(from, to) in moves {
+            states.extend(self.rows(
+                SIBLINGS,
+                (serial_job, from.as_str(), limit as i64),
+                |mut cells| (cells.int(), to),
+            )?);
+        }
+        self.set_states(&states, None)
+    }
+
+    fn delete_triggers(&mut self, ids: &[i64]) -> Result<()> {
+        self.write_spans("DELETE FROM quartzite_triggers WHERE trigger_id BETWEEN ? AND ?", ids)?;
+        self.write_spans("DELETE FROM quartzite_saved_states WHERE owner_id BETWEEN ? AND ?", ids)?;
+        self.write_spans(
+            "UPDATE quartzite_pending_runs SET hold = 4 WHERE trigger_id BETWEEN ? AND ?",
+            ids,
+        )
+    }
+}

@@ -1,0 +1,144 @@
+//! An open transaction, and the few ways in which its statements are run.
+
+use std::cell::Cell;
+
+use super::cells::Cells;
+use super::failure;
+use super::presence::Roll;
+use crate::rusqlite::{self, CachedStatement, Connection, Params, Statement};
+use crate::store::db::{Access, Tx};
+use crate::{Error, Result};
+
+pub(super) struct SqliteTx<'a> {
+    connection: &'a Connection,
+    pub roll: &'a Roll,
+    access: Access,
+    tried_to_write: Cell<bool>,
+    /// The highest run id so far, once it has been read.
+    pub last_run_id: Option<i64>,
+    /// Whether any run may be pending, once that has been read. Most turns have none.
+    pub any_pending: Option<bool>,
+}
+
+impl<'a> SqliteTx<'a> {
+    pub(super) fn new(connection: &'a Connection, roll: &'a Roll, access: Access) -> Self {
+        Self {
+            connection,
+            roll,
+            access,
+            tried_to_write: Cell::new(false),
+            last_run_id: None,
+            any_pending: None,
+        }
+    }
+
+    pub(super) fn has_tried_to_write(&self) -> bool {
+        self.tried_to_write.get()
+    }
+
+    pub(super) fn prepare(&self, sql: &str) -> Result<CachedStatement<'a>> {
+        self.connection.prepare_cached(sql).map_err(failure)
+    }
+
+    pub(super) fn prepare_write(&self, sql: &str) -> Result<CachedStatement<'a>> {
+        self.tried_to_write.set(true);
+        if self.access != Access::Write {
+            return Err(Error::Database("a read-only transaction tried to write".into()));
+        }
+        self.prepare(sql)
+    }
+
+    /// Returns how many rows the statement changed.
+    pub(super) fn write(&self, sql: &str, params: impl Params) -> Result<usize> {
+        self.prepare_write(sql)?.execute(params).map_err(failure)
+    }
+
+    /// Runs a statement once for each item.
+    pub(super) fn write_each<T>(
+        &self,
+        sql: &str,
+        items: impl IntoIterator<Item = T>,
+        mut execute: impl FnMut(&mut Statement<'_>, T) -> rusqlite::Result<usize>,
+    ) -> Result<()> {
+        let mut items = items.into_iter().peekable();
+        if items.peek().is_none() {
+            return Ok(());
+        }
+        let mut statement = self.prepare_write(sql)?;
+        items.try_for_each(|item| execute(&mut statement, item).map(drop)).map_err(failure)
+    }
+
+    /// Runs a statement with `BETWEEN ?1 AND ?2` so that it covers exactly these ids.
+    pub(super) fn write_spans(&self, sql: &str, ids: &[i64]) -> Result<()> {
+        self.write_each(sql, spans(ids), |statement, span| statement.execute(span))
+    }
+
+    pub(super) fn rows<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        mut read: impl FnMut(Cells<'_>) -> T,
+    ) -> Result<Vec<T>> {
+        let mut found = Vec::new();
+        visit(&mut *self.prepare(sql)?, params, |cells| found.push(read(cells)))?;
+        Ok(found)
+    }
+
+    /// Runs a query once for each set of parameters, and joins the results.
+    pub(super) fn rows_of_each<T>(
+        &self,
+        sql: &str,
+        each: impl IntoIterator<Item = impl Params>,
+        mut read: impl FnMut(Cells<'_>) -> T,
+    ) -> Result<Vec<T>> {
+        let (mut found, mut each) = (Vec::new(), each.into_iter().peekable());
+        if each.peek().is_some() {
+            let mut statement = self.prepare(sql)?;
+            each.try_for_each(|params| {
+                visit(&mut statement, params, |cells| found.push(read(cells)))
+            })?;
+        }
+        Ok(found)
+    }
+
+    /// The first cell of the first row, unless there is none or it is `NULL`.
+    pub(super) fn int(&self, sql: &str, params: impl Params) -> Result<Option<i64>> {
+        Ok(self.rows(sql, params, |mut cells| cells.optional_int())?.into_iter().next().flatten())
+    }
+
+    pub(super) fn exists(&self, sql: &str, params: impl Params) -> Result<bool> {
+        self.prepare(sql)?.exists(params).map_err(failure)
+    }
+}
+
+pub(super) fn visit(
+    statement: &mut Statement<'_>,
+    params: impl Params,
+    mut each: impl FnMut(Cells<'_>),
+) -> Result<()> {
+    let mut rows = statement.query(params).map_err(failure)?;
+    while let Some(row) = rows.next().map_err(failure)? {
+        each(Cells::new(row));
+    }
+    Ok(())
+}
+
+/// The first and last of each stretch of consecutive ids. Rows that were written together have such
+/// ids, and one statement over a range costs far less than one for each row.
+pub(super) fn spans(ids: &[i64]) -> impl Iterator<Item = [i64; 2]> {
+    ids.chunk_by(|&a, &b| follows(a, b)).map(|span| [span[0], span[span.len() - 1]])
+}
+
+pub(super) fn follows(a: i64, b: i64) -> bool {
+    a.checked_add(1) == Some(b)
+}
+
+impl Tx for SqliteTx<'_> {
+    fn clock(&mut self) -> Result<Option<i64>> {
+        Ok(None)
+    }
+
+    fn has_written(&self) -> bool {
+        self.has_tried_to_write()
+    }
+}
