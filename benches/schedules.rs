@@ -14,11 +14,7 @@ const KINDS: [(&str, &str, Option<&str>); 16] = [
     ("Every second", "* * * * * ?", Some("* * * * * *")),
     ("Unix cron, steps", "*/5 * * * *", Some("*/5 * * * *")),
     ("Unix cron, weekdays", "30 2 * * 1-5", Some("30 2 * * 1-5")),
-    (
-        "Unix cron, either day",
-        "0 9 1,15 * MON",
-        Some("0 9 1,15 * MON"),
-    ),
+    ("Unix cron, either day", "0 9 1,15 * MON", Some("0 9 1,15 * MON")),
     ("Macro", "@daily", Some("@daily")),
     ("Last day", "0 0 18 L * ?", Some("0 0 18 L * *")),
     ("Nearest weekday", "0 0 9 15W * ?", Some("0 0 9 15W * *")),
@@ -29,11 +25,7 @@ const KINDS: [(&str, &str, Option<&str>); 16] = [
     ("Wrap-around", "0 0 22-2 ? * FRI-MON", None),
     ("Elapsed interval", "every 5m", None),
     ("Calendar interval", "every 1 month", None),
-    (
-        "Daily window",
-        "every 15m from 09:00 to 17:00 on MON-FRI",
-        None,
-    ),
+    ("Daily window", "every 15m from 09:00 to 17:00 on MON-FRI", None),
     ("Once", "once", None),
 ];
 
@@ -52,9 +44,8 @@ fn time<I, O>(inputs: &[I], call: impl Fn(&I) -> O) -> String {
 fn main() {
     let start: DateTime<Utc> = "2027-01-01T00:00:00Z".parse().unwrap();
     let mut random = fastrand::Rng::with_seed(1);
-    let instants: Vec<_> = (0..1000)
-        .map(|_| start + TimeDelta::seconds(random.i64(0..365 * 86_400)))
-        .collect();
+    let instants: Vec<_> =
+        (0..1000).map(|_| start + TimeDelta::seconds(random.i64(0..365 * 86_400))).collect();
     let (utc, new_york) = (Zone::utc(), "America/New_York".parse().unwrap());
 
     println!("Nanoseconds a call\n");

@@ -25,11 +25,7 @@ fn check(lines: &str) {
     assert!(!lines.is_empty());
     for line in lines.lines() {
         let case: Case = serde_json::from_str(line).unwrap();
-        assert_eq!(
-            next(&case.expr, &case.tz, &case.after, 5),
-            case.next,
-            "{line}"
-        );
+        assert_eq!(next(&case.expr, &case.tz, &case.after, 5), case.next, "{line}");
     }
 }
 
@@ -48,15 +44,7 @@ fn what_quartz_refuses_is_refused_naming_the_field() {
     for line in include_str!("../data/cron_invalid.jsonl").lines() {
         let case: Invalid = serde_json::from_str(line).unwrap();
         let message = case.expr.parse::<Schedule>().expect_err(line).to_string();
-        let fields = [
-            "second",
-            "minute",
-            "hour",
-            "day of month",
-            "month",
-            "day of week",
-            "year",
-        ];
+        let fields = ["second", "minute", "hour", "day of month", "month", "day of week", "year"];
         let culprit = case.why.rsplit(" as ").next().unwrap();
         if let Some(field) = fields.into_iter().find(|field| culprit.starts_with(field)) {
             assert!(message.starts_with(field), "{line}: {message}");

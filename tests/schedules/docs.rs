@@ -7,15 +7,9 @@ fn rows(heading: &str) -> Vec<Vec<&'static str>> {
     let mut lines = include_str!("../../docs/schedules.md").lines();
     let mut rows = Vec::new();
     while lines.any(|line| line.starts_with(heading)) {
-        let table = lines
-            .by_ref()
-            .skip(1)
-            .take_while(|line| line.starts_with('|'));
-        let cells = |row: &'static str| {
-            row.split('|')
-                .skip(1)
-                .map(|cell| cell.trim_matches([' ', '`']))
-        };
+        let table = lines.by_ref().skip(1).take_while(|line| line.starts_with('|'));
+        let cells =
+            |row: &'static str| row.split('|').skip(1).map(|cell| cell.trim_matches([' ', '`']));
         rows.extend(table.map(|row| cells(row).collect()));
     }
     assert!(!rows.is_empty(), "no table starts with {heading}");
@@ -26,12 +20,8 @@ fn rows(heading: &str) -> Vec<Vec<&'static str>> {
 fn first_times(schedule: &str, zone: &Zone, start: &str, format: &str) -> Vec<String> {
     let start = zone.instant(start.parse().unwrap()).unwrap();
     let schedule: Schedule = schedule.parse().unwrap();
-    let times = schedule
-        .preview(zone, start, chrono::DateTime::UNIX_EPOCH)
-        .take(3);
-    times
-        .map(|time| zone.local(time).format(format).to_string())
-        .collect()
+    let times = schedule.preview(zone, start, chrono::DateTime::UNIX_EPOCH).take(3);
+    times.map(|time| zone.local(time).format(format).to_string()).collect()
 }
 
 #[test]

@@ -15,11 +15,6 @@ fn at(instant: &str) -> DateTime<Utc> {
 
 /// The next times of a trigger that starts at `after`.
 fn next(schedule: &str, zone: &str, after: &str, count: usize) -> Vec<DateTime<Utc>> {
-    let schedule: Schedule = schedule
-        .parse()
-        .unwrap_or_else(|error| panic!("{schedule}: {error}"));
-    schedule
-        .preview(&zone.parse().unwrap(), at(after), at(after))
-        .take(count)
-        .collect()
+    let schedule: Schedule = schedule.parse().unwrap_or_else(|error| panic!("{schedule}: {error}"));
+    schedule.preview(&zone.parse().unwrap(), at(after), at(after)).take(count).collect()
 }

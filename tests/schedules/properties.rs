@@ -16,11 +16,7 @@ fn pick<T: Copy>(random: &mut Rng, items: &[T]) -> T {
 fn field(random: &mut Rng, min: u32, max: u32) -> (String, Vec<u32>) {
     let (mut items, mut values) = (Vec::new(), Vec::new());
     for _ in 0..random.u32(1..4) {
-        let (a, b, n) = (
-            random.u32(min..=max),
-            random.u32(min..=max),
-            random.u32(1..=max / 2),
-        );
+        let (a, b, n) = (random.u32(min..=max), random.u32(min..=max), random.u32(1..=max / 2));
         let (text, first, last, step) = match random.u32(0..9) {
             0 => ("*".to_owned(), min, max, 1),
             1 => (format!("/{n}"), min, max, n),
@@ -54,12 +50,7 @@ fn times_around_clock_changes_agree_with_watching_the_clock() {
         let name = pick(&mut random, &zones);
         let rules = TimeZoneDatabase::bundled().get(name).unwrap();
         let near = Timestamp::from_second(random.i64(1_300_000_000..1_600_000_000)).unwrap();
-        let change = rules
-            .following(near)
-            .next()
-            .unwrap()
-            .timestamp()
-            .as_second();
+        let change = rules.following(near).next().unwrap().timestamp().as_second();
         let ((minute, minutes), (hour, hours)) =
             (field(&mut random, 0, 59), field(&mut random, 0, 23));
         let matches = |wall: i64| {
@@ -69,22 +60,13 @@ fn times_around_clock_changes_agree_with_watching_the_clock() {
         let every_hour = (0..24).all(|hour| hours.contains(&hour));
 
         let (begin, end) = (change - 86_400, change + 86_400);
-        let wall = |at| {
-            at + i64::from(
-                rules
-                    .to_offset(Timestamp::from_second(at).unwrap())
-                    .seconds(),
-            )
-        };
+        let wall =
+            |at| at + i64::from(rules.to_offset(Timestamp::from_second(at).unwrap()).seconds());
         let mut reached = wall(begin);
         let mut expected = Vec::new();
         for at in (begin + 60..end).step_by(60) {
             let newly_reached = (reached + 60..=wall(at)).step_by(60).any(matches);
-            if if every_hour {
-                matches(wall(at))
-            } else {
-                newly_reached
-            } {
+            if if every_hour { matches(wall(at)) } else { newly_reached } {
                 expected.push(at);
             }
             reached = reached.max(wall(at));
@@ -113,19 +95,12 @@ fn day_fields(random: &mut Rng) -> (String, Box<dyn Fn(NaiveDate) -> bool>) {
         date.with_day(day).is_some()
             && working.min_by_key(|other| other.day().abs_diff(day)) == Some(date)
     };
-    let (day, back, named, week) = (
-        random.u32(1..=31),
-        random.u32(0..=30),
-        random.u32(1..=7),
-        random.u32(1..=5),
-    );
+    let (day, back, named, week) =
+        (random.u32(1..=31), random.u32(0..=30), random.u32(1..=7), random.u32(1..=5));
     let ((date_text, dates), (weekday_text, weekdays)) =
         (field(random, 1, 31), field(random, 1, 7));
     match random.u32(0..7) {
-        0 => (
-            format!("{date_text} MONTH ?"),
-            Box::new(move |date| dates.contains(&date.day())),
-        ),
+        0 => (format!("{date_text} MONTH ?"), Box::new(move |date| dates.contains(&date.day()))),
         1 => (
             format!("? MONTH {weekday_text}"),
             Box::new(move |date| weekdays.contains(&weekday(date))),
@@ -158,23 +133,15 @@ fn days_agree_with_checking_each_date() {
     let mut random = Rng::with_seed(2);
     for _ in 0..400 {
         let ((days, picks), (month, months)) = (day_fields(&mut random), field(&mut random, 1, 12));
-        let schedule: Schedule = format!("0 0 12 {}", days.replace("MONTH", &month))
-            .parse()
-            .unwrap();
+        let schedule: Schedule =
+            format!("0 0 12 {}", days.replace("MONTH", &month)).parse().unwrap();
         let start = at("1960-01-01T00:00:00Z") + Days::new(random.u64(0..60_000));
         let dates = start.date_naive().iter_days().take(800);
-        let expected: Vec<_> = dates
-            .filter(|date| months.contains(&date.month()) && picks(*date))
-            .collect();
+        let expected: Vec<_> =
+            dates.filter(|date| months.contains(&date.month()) && picks(*date)).collect();
         let found = schedule.preview(&Zone::utc(), start, start);
-        let found = found
-            .take(801)
-            .take_while(|at| *at < start + Days::new(800));
-        assert_eq!(
-            found.map(|at| at.date_naive()).collect::<Vec<_>>(),
-            expected,
-            "{schedule}"
-        );
+        let found = found.take(801).take_while(|at| *at < start + Days::new(800));
+        assert_eq!(found.map(|at| at.date_naive()).collect::<Vec<_>>(), expected, "{schedule}");
     }
 }
 
@@ -245,35 +212,19 @@ fn any_text_is_refused_in_one_line_or_round_trips() {
         match text.parse::<Schedule>() {
             Ok(schedule) => {
                 schedules += 1;
-                assert_eq!(
-                    schedule.to_string().parse().as_ref(),
-                    Ok(&schedule),
-                    "{text:?}"
-                );
+                assert_eq!(schedule.to_string().parse().as_ref(), Ok(&schedule), "{text:?}");
                 let times = schedule.preview(&zone, start, start).take(3);
-                assert!(
-                    std::iter::once(start)
-                        .chain(times)
-                        .is_sorted_by(|a, b| a < b),
-                    "{text:?}"
-                );
+                assert!(std::iter::once(start).chain(times).is_sorted_by(|a, b| a < b), "{text:?}");
             }
             Err(error) => assert!(!error.to_string().contains(char::is_control), "{text:?}"),
         }
         match text.parse::<Calendar>() {
             Ok(calendar) => {
                 calendars += 1;
-                assert_eq!(
-                    Calendar::from_rules(calendar.rules()),
-                    Ok(calendar),
-                    "{text:?}"
-                );
+                assert_eq!(Calendar::from_rules(calendar.rules()), Ok(calendar), "{text:?}");
             }
             Err(error) => assert!(!error.to_string().contains(char::is_control), "{text:?}"),
         }
     }
-    assert!(
-        schedules > 500 && calendars > 250,
-        "{schedules} and {calendars} were valid"
-    );
+    assert!(schedules > 500 && calendars > 250, "{schedules} and {calendars} were valid");
 }

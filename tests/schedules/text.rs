@@ -15,9 +15,7 @@ where
     T: FromStr<Err = ScheduleError> + Display + Debug + PartialEq + Serialize + DeserializeOwned,
 {
     for (typed, canonical) in cases {
-        let value: T = typed
-            .parse()
-            .unwrap_or_else(|error| panic!("{typed}: {error}"));
+        let value: T = typed.parse().unwrap_or_else(|error| panic!("{typed}: {error}"));
         assert_eq!(value.to_string(), *canonical);
         assert_eq!(canonical.parse::<T>().unwrap(), value);
         let json = serde_json::to_value(&value).unwrap();
@@ -49,18 +47,12 @@ fn case_and_spaces_do_not_change_a_schedule() {
         ("every hour", "every 1h"),
         ("EVERY DAY", "every 1 day"),
         ("every 2w", "every 2 weeks"),
-        (
-            "every 15 min FROM 9:00 To 17:00:30",
-            "every 15m from 09:00 to 17:00:30",
-        ),
+        ("every 15 min FROM 9:00 To 17:00:30", "every 15m from 09:00 to 17:00:30"),
         (
             "every 1h from 09:00 to 17:00 on sun, fri-sat,tue",
             "every 1h from 09:00 to 17:00 on TUE,FRI-SUN",
         ),
-        (
-            "every 2h on monday",
-            "every 2h from 00:00 to 23:59:59 on MON",
-        ),
+        ("every 2h on monday", "every 2h from 00:00 to 23:59:59 on MON"),
     ]);
 }
 
@@ -71,15 +63,9 @@ fn case_and_spaces_do_not_change_a_calendar() {
         ("sunday , Sat;\r\n sat-sun\n", "SAT,SUN"),
         ("2027-12-25,2027/1/2, 2027-12-25,", "2027-01-02, 2027-12-25"),
         ("2027-12-24 TO 2027-12-31", "2027-12-24..2027-12-31"),
-        (
-            "Every  Year 12-24 .. 1-2, 2-29",
-            "every year 02-29, 12-24..01-02",
-        ),
+        ("Every  Year 12-24 .. 1-2, 2-29", "every year 02-29, 12-24..01-02"),
         ("Day 1, 15, l", "days 1,15,L"),
-        (
-            "22:00:00 - 6:00\n12:00 to 24:00",
-            "22:00-06:00; 12:00-24:00",
-        ),
+        ("22:00:00 - 6:00\n12:00 to 24:00", "22:00-06:00; 12:00-24:00"),
         ("CRON * *  0-7 ? * mon", "cron * * 0-7 ? * MON"),
     ]);
 }
@@ -107,10 +93,7 @@ fn mistakes_that_quartz_accepts_are_refused_naming_the_field() {
         ("0 0 9 * * ? 2027 1", "has 8 fields"),
         ("0 /0 9 * * ?", "minute `/0` needs a step in the range 1-59"),
         ("0 0 8am * * ?", "hour `8AM` is not valid; use 0-23"),
-        (
-            "0 0 9 * JANXYZ ?",
-            "month `JANXYZ` is not valid; use 1-12 or JAN-DEC",
-        ),
+        ("0 0 9 * JANXYZ ?", "month `JANXYZ` is not valid; use 1-12 or JAN-DEC"),
         ("0 0 9 ? * 9#4", "day of week 9 is out of range 1-7"),
         ("0 0 L * * ?", "hour `L` is not valid"),
     ]);
@@ -119,18 +102,9 @@ fn mistakes_that_quartz_accepts_are_refused_naming_the_field() {
 #[test]
 fn cron_with_two_readings_is_refused_with_both() {
     check_refusals::<Schedule>(&[
-        (
-            "0 0 9 * * 1-5",
-            "write `0 0 9 ? * MON-FRI` or `0 0 9 ? * SUN-THU`",
-        ),
-        (
-            "0 0 9 * * 5L 2027",
-            "write `0 0 9 ? * FRIL 2027` or `0 0 9 ? * THUL 2027`",
-        ),
-        (
-            "0 0 9 * * */2",
-            "write `0 0 9 ? * MON-SUN/2` or `0 0 9 ? * SUN-SAT/2`",
-        ),
+        ("0 0 9 * * 1-5", "write `0 0 9 ? * MON-FRI` or `0 0 9 ? * SUN-THU`"),
+        ("0 0 9 * * 5L 2027", "write `0 0 9 ? * FRIL 2027` or `0 0 9 ? * THUL 2027`"),
+        ("0 0 9 * * */2", "write `0 0 9 ? * MON-SUN/2` or `0 0 9 ? * SUN-SAT/2`"),
         ("0 0 9 * * 0,6", "write `0 0 9 ? * SUN,SAT`"),
         ("0 0 9 13 * FRI", "write `0 0 9 13 * ?` or `0 0 9 ? * FRI`"),
         ("0 0 12 * ?", "add the missing field"),
@@ -159,10 +133,7 @@ fn bad_schedule_is_refused_with_the_cause() {
         ("every 5m from 9am to 5pm", "`9am` is not HH:MM"),
         ("every 5m from 22:00 to 06:00", "across midnight"),
         ("every 5m from 09:00 to 17:00 on 1-5", "use names"),
-        (
-            &format!("{}0 * * * *", "0,".repeat(600)),
-            "the limit is 1024",
-        ),
+        (&format!("{}0 * * * *", "0,".repeat(600)), "the limit is 1024"),
     ]);
 }
 
@@ -170,10 +141,7 @@ fn bad_schedule_is_refused_with_the_cause() {
 fn bad_calendar_zone_or_policy_is_refused_with_the_cause() {
     check_refusals::<Calendar>(&[
         ("01/02/2027", "ambiguous"),
-        (
-            "SAT; 2027-02-30",
-            "calendar rule `2027-02-30`: date `2027-02-30` does not exist",
-        ),
+        ("SAT; 2027-02-30", "calendar rule `2027-02-30`: date `2027-02-30` does not exist"),
         ("12-25", "has no year"),
         ("2027-12-24 2027-12-25", "commas"),
         ("2027-12-31..2027-12-24", "backwards"),
@@ -192,10 +160,7 @@ fn bad_calendar_zone_or_policy_is_refused_with_the_cause() {
 #[test]
 fn typed_constructors_build_what_the_text_does() {
     assert_eq!(Ok(Schedule::once()), "once".parse());
-    assert_eq!(
-        Schedule::every(Duration::from_millis(250)),
-        "every 250ms".parse()
-    );
+    assert_eq!(Schedule::every(Duration::from_millis(250)), "every 250ms".parse());
     assert_eq!(Schedule::every_days(1), "every 1 day".parse());
     assert_eq!(Schedule::every_weeks(2), "every 2 weeks".parse());
     assert_eq!(Schedule::every_months(3), "every 3 months".parse());

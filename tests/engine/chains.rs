@@ -1,0 +1,151 @@
+//! Jobs that fire other jobs, and alarms.
+
+use quartzite::{Cause, IfExists, Job, Outcome, RunQuery, SchedulerBuilder, Scope};
+
+use crate::support::{Db, World, assert_fails, t0};
+
+on_every_database!(
+    a_chain_fires_once_when_every_shard_has_succeeded,
+    an_alarm_fires_only_when_the_firing_has_failed_for_good,
+    an_alarm_is_queued_in_the_transaction_that_records_the_failure,
+    the_failure_job_hears_of_every_failure_but_its_own,
+    a_cycle_is_refused_by_the_api_and_is_an_error_by_sql,
+    a_chain_to_a_missing_job_leaves_a_failed_run,
+    standing_pauses_hold_chained_runs,
+);
+
+fn with_tell(builder: SchedulerBuilder) -> SchedulerBuilder {
+    builder.handler("tell", |run| Ok(run.set_output(serde_json::to_string(&run.cause())?)))
+}
+
+fn causes(world: &World, job: &str) -> Vec<Cause> {
+    world
+        .history(RunQuery::new().job(job))
+        .iter()
+        .map(|run| serde_json::from_str(run.output.as_ref().unwrap()).unwrap())
+        .collect()
+}
+
+fn a_chain_fires_once_when_every_shard_has_succeeded(db: &Db) {
+    let world = World::with(db, |builder| with_tell(builder).workers(2));
+    world.declare_job(Job::new("next").handler("tell")).unwrap();
+    world.declare_job(Job::new("alarm").handler("tell")).unwrap();
+    world.add_for(
+        World::sleeper("first", 10).shards(3).on_success("next").on_failure("alarm"),
+        "t",
+        "once",
+    );
+    world.run(19);
+    assert_eq!(db.outcomes("next").len(), 0);
+    world.run(1);
+    let [cause] = &causes(&world, "next")[..] else { panic!() };
+    assert_eq!(
+        (cause.outcome, &cause.job, &cause.trigger, cause.scheduled_time),
+        (Outcome::Succeeded, &"first".into(), &Some("t".into()), t0())
+    );
+    assert_eq!(db.outcomes("alarm").len(), 0);
+}
+
+fn an_alarm_fires_only_when_the_firing_has_failed_for_good(db: &Db) {
+    let world = World::with(db, |builder| {
+        with_tell(builder).handler("j", |run| {
+            if run.shard() == 1 {
+                Err("bad shard".into())
+            } else {
+                Ok(run.sleep(crate::support::secs(60))?)
+            }
+        })
+    });
+    world.declare_job(Job::new("next").handler("tell")).unwrap();
+    world.declare_job(Job::new("alarm").handler("tell")).unwrap();
+    world.add_for(
+        Job::new("j").shards(3).max_retries(2).on_success("next").on_failure("alarm"),
+        "t",
+        "once",
+    );
+    world.run(59);
+    assert_eq!(db.outcomes("alarm").len(), 0);
+    world.run(1);
+    let [cause] = &causes(&world, "alarm")[..] else { panic!() };
+    assert_eq!(
+        (cause.outcome, cause.shard, cause.attempt, cause.error.as_deref()),
+        (Outcome::Failed, 1, 3, Some("bad shard"))
+    );
+    assert_eq!(cause.firing_id, world.history(RunQuery::new().job("j"))[0].firing_id);
+    assert_eq!(db.outcomes("next").len(), 0);
+}
+
+fn an_alarm_is_queued_in_the_transaction_that_records_the_failure(db: &Db) {
+    let world = World::new(db);
+    world.declare_job(Job::new("tell")).unwrap();
+    world.add_for(Job::new("fail").on_failure("tell"), "t", "once");
+    world.run(0);
+    assert_eq!(db.outcomes("tell"), ["PENDING"]);
+    drop(world);
+    let world = World::with(db, with_tell);
+    world.run(0);
+    assert_eq!(causes(&world, "tell")[0].error.as_deref(), Some("it broke"));
+}
+
+fn the_failure_job_hears_of_every_failure_but_its_own(db: &Db) {
+    let world = World::with(db, |builder| with_tell(builder).failure_job("alarm"));
+    world.declare_job(Job::new("alarm").handler("tell").on_success("broken_pager")).unwrap();
+    world.declare_job(Job::new("broken_pager").handler("fail")).unwrap();
+    world.add_for(Job::new("a").handler("fail"), "a", "once");
+    world.add_for(Job::new("b").handler("fail").on_failure("alarm"), "b", "once");
+    world.add("fine", "once");
+    world.run(60);
+    let mut failed: Vec<_> =
+        causes(&world, "alarm").iter().map(|cause| cause.job.to_string()).collect();
+    failed.sort();
+    assert_eq!(
+        failed,
+        ["a", "b", "broken_pager"],
+        "the pager's failure is reported only where the job itself chained to it"
+    );
+}
+
+fn a_cycle_is_refused_by_the_api_and_is_an_error_by_sql(db: &Db) {
+    let world = World::new(db);
+    let job = |name| Job::new(name).handler("ok");
+    world.add_for(job("a").on_success("b"), "t", "every 1m");
+    assert_fails(
+        world.store_job(job("b").on_failure("a"), IfExists::Fail),
+        "job b: its chain to a leads back to it",
+    );
+    assert_fails(world.declare_job(job("c").on_success("c")), "cycle");
+
+    db.sql("INSERT INTO quartzite_jobs (job_name, handler, on_success) VALUES ('b', 'ok', 'a')");
+    world.run(0);
+    assert_eq!((db.state("t").as_str(), db.count("quartzite_runs")), ("ERROR", 0));
+    db.sql("UPDATE quartzite_jobs SET on_success = NULL WHERE job_name = 'b'");
+    world.run(0);
+    assert_eq!(db.rows("SELECT job_name FROM quartzite_runs ORDER BY run_id"), ["a", "b"]);
+}
+
+fn a_chain_to_a_missing_job_leaves_a_failed_run(db: &Db) {
+    let world = World::new(db);
+    world.add_for(Job::new("ok").on_success("typo"), "t", "once");
+    world.run(0);
+    let row = db.value("SELECT outcome, error FROM quartzite_runs WHERE job_name = 'typo'");
+    assert_eq!(row, "FAILED|job ok chains to job typo, which does not exist");
+}
+
+fn standing_pauses_hold_chained_runs(db: &Db) {
+    let world = World::new(db);
+    world.declare_job(Job::new(("mail", "send")).handler("ok")).unwrap();
+    world.declare_job(Job::new("ok").on_success(("mail", "send"))).unwrap();
+    let resumes: [(Scope, &dyn Fn()); 2] = [
+        (Scope::job_group("mail"), &|| _ = world.resume(Scope::job_group("mail")).unwrap()),
+        (Scope::All, &|| db.sql("DELETE FROM quartzite_pauses")),
+    ];
+    for (scope, resume) in resumes {
+        world.pause(scope).unwrap();
+        world.fire_job("ok").unwrap();
+        world.run(60);
+        assert_eq!(db.outcomes("send").last().unwrap(), "PENDING");
+        resume();
+        world.run(0);
+        assert_eq!(db.outcomes("send").last().unwrap(), "SUCCEEDED");
+    }
+}

@@ -1,0 +1,24 @@
+//! The store and the scheduler, through the public API and plain SQL.
+
+#[macro_use]
+mod support;
+
+#[cfg(feature = "tokio")]
+mod async_jobs;
+mod calendars;
+mod chains;
+mod concurrency;
+mod crashes;
+mod declaring;
+mod firing;
+mod history;
+mod interrupts;
+mod listeners;
+mod pausing;
+mod quartz_traces;
+mod retries;
+mod shards;
+mod shutdown;
+mod sql_edits;
+mod sqlite_file;
+mod storing;
