@@ -372,8 +372,7 @@ BEGIN
                          AND j.concurrency = 'per_job'),
         edit        = CASE WHEN next_fire_time IS NULL AND trigger_state <> 'COMPLETE' THEN 3
                            ELSE trigger_state <> 'WAITING' OR error IS NOT NULL END,
-        edit_time   = CASE WHEN next_fire_time IS NULL
-                           THEN CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) END
+        edit_time   = CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)
     WHERE trigger_id = NEW.trigger_id;
     -- No instance would ever find a row whose job is missing due.
     UPDATE quartzite_triggers SET edit = max(edit, 1) WHERE trigger_id = NEW.trigger_id AND job_handler = '';

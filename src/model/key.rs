@@ -42,6 +42,10 @@ impl Key {
         Self { group, name: name.into() }
     }
 
+    pub(crate) fn from_parts(group: Arc<str>, name: Arc<str>) -> Self {
+        Self { group, name }
+    }
+
     /// The group.
     pub fn group(&self) -> &str {
         &self.group

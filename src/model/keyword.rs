@@ -37,7 +37,10 @@ macro_rules! keyword {
             type Err = $crate::Error;
 
             fn from_str(text: &str) -> $crate::Result<Self> {
-                $crate::model::keyword::parse(text, $what, Self::ALL, Self::as_str)
+                match text {
+                    $($word => Ok(Self::$variant),)+
+                    _ => $crate::model::keyword::parse(text, $what, Self::ALL, Self::as_str),
+                }
             }
         }
 

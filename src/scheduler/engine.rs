@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::Run;
 use super::handler::{Body, Registered, Veto, guarded};
 use super::listeners::Listeners;
 use super::run::Context;
-use super::shared::{Phase, Returned, Settling, Shared};
+use super::shared::{Phase, Returned, Settling, Shared, stay_awake};
 use super::trouble::Trouble;
 use crate::model::{Event, InterruptReason, Key};
 use crate::store::{Caller, Finished, Instance, JobStore, Pool, Report, Started, Turn, Upkeep};
@@ -19,6 +20,8 @@ const POLL: Duration = Duration::from_millis(25);
 const SWEEP: Duration = Duration::from_millis(250);
 /// The longest that results wait for the rest of their batch to begin.
 const LINGER: Duration = Duration::from_millis(2);
+/// The thread stays awake for runs that take no longer than this.
+const QUICK_RUNS: Duration = Duration::from_micros(100);
 /// How long to leave due rows alone when another transaction has them all locked.
 const STAND_OFF: Duration = Duration::from_millis(5);
 /// Watching a run for `when_busy` costs a few microseconds; this keeps it to a few per cent.
@@ -49,6 +52,8 @@ pub(super) struct Engine {
     returned: Vec<Returned>,
     /// How many runs of each kind have not returned.
     going: [usize; 2],
+    /// The count of batches on offer when runs were handed out, until the next sleep.
+    offers: Option<usize>,
     /// The run that has the instance to itself.
     alone: Option<i64>,
     /// The last turn's report, less its runs and events.
@@ -101,6 +106,7 @@ impl Engine {
             listeners,
             returned: Vec::new(),
             going: [0; 2],
+            offers: None,
             alone: None,
             last: Report::default(),
             look_around: true,
@@ -165,6 +171,9 @@ impl Engine {
     /// Sleeps for up to `wait`, and takes what has come in.
     fn sleep(&mut self, wait: Duration) -> Orders {
         let shared = &self.context.shared;
+        if let Some(offers) = self.offers.take() {
+            stay_awake(wait.min(QUICK_RUNS), || shared.offers.load(Ordering::Relaxed) == offers);
+        }
         let mut state = shared.state.lock();
         shared.call_worker(&mut state);
         if !wait.is_zero() {
@@ -324,6 +333,7 @@ impl Engine {
             watch: &watched.iter().map(Run::started).collect::<Vec<_>>(),
             in_doubt: self.in_doubt,
             known_runs: &|| shared.state.lock().active.keys().copied().collect(),
+            about_to_start: &|| shared.alert_worker(),
             leaving,
         };
         let mut report = self.store().turn(self.caller(), &turn)?;
@@ -362,6 +372,7 @@ impl Engine {
         }
         let shared = &self.context.shared;
         let mut state = shared.state.lock();
+        self.offers = (!runs.is_empty()).then(|| shared.offers.load(Ordering::Relaxed));
         for returned in &self.returned {
             state.active.remove(&returned.run.id().0);
         }
@@ -375,6 +386,7 @@ impl Engine {
             state.active.get(id).into_iter().for_each(|run| run.control().interrupt(*reason));
         }
         state.queue.extend(runs.extract_if(.., |run| !run.is_async()));
+        shared.committing.store(false, Ordering::Relaxed);
         shared.call_worker(&mut state);
         drop(state);
         #[cfg(feature = "tokio")]
@@ -441,7 +453,7 @@ impl Engine {
         let mut state = shared.state.lock();
         state.starting_runs = false;
         let unbegun = !state.queue.is_empty()
-            || shared.unpolled.load(std::sync::atomic::Ordering::SeqCst) > 0;
+            || shared.unpolled.load(Ordering::SeqCst) > 0;
         if time.is_injected() {
             let now = time.now();
             let sleeps: Vec<Option<i64>> =

@@ -200,12 +200,14 @@ impl Drop for Task {
 }
 
 pub(super) fn spawn(runtime: &Handle, runs: Vec<Run>) {
-    if let Some(run) = runs.first() {
-        run.context().shared.unpolled.fetch_add(runs.len(), Ordering::SeqCst);
-    }
-    for run in runs {
-        let span = run.span();
-        let mut task = Task { run, future: None, polled: false, completion: None };
-        runtime.spawn(poll_fn(move |context| task.poll(context)).instrument(span));
-    }
+    let Some(first) = runs.first() else { return };
+    first.context().shared.unpolled.fetch_add(runs.len(), Ordering::SeqCst);
+    let tasks: Vec<Task> = runs.into_iter().map(|run| Task { run, future: None, polled: false, completion: None }).collect();
+    // Spawning from inside the runtime is several times cheaper, and frees the scheduler's thread.
+    runtime.spawn(async {
+        for mut task in tasks {
+            let span = task.run.span();
+            tokio::spawn(poll_fn(move |context| task.poll(context)).instrument(span));
+        }
+    });
 }

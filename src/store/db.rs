@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::rows::{
-    Activity, End, FiringRow, Hold, JobRow, Lane, PendingRow, RunRow, RunningRow, Standing,
+    Activity, End, FiringRow, Hold, JobRow, Lane, PendingRow, Progress, RunRow, RunningRow, Standing,
     StateKey, TriggerRow,
 };
 use crate::Result;
@@ -150,8 +150,8 @@ pub(crate) trait Triggers {
     /// Writes all the scheduler's own columns, and `start_time`.
     fn save_reviewed(&mut self, rows: &[&TriggerRow]) -> Result<()>;
     /// Writes the columns that a firing changes: state, next and previous time, shift, count of
-    /// firings, last run and `skipping`.
-    fn save_fired(&mut self, rows: &[&TriggerRow]) -> Result<()>;
+    /// firings, last run and `skipping`. Each row comes with its progress as it was read.
+    fn save_fired(&mut self, rows: &[(&TriggerRow, Progress)]) -> Result<()>;
     /// Writes the state, and the owner that goes with `ACQUIRED`.
     fn set_states(&mut self, states: &[(i64, TriggerState)], owner: Option<&str>) -> Result<()>;
     /// For each `(from, to)`, moves the `limit` soonest triggers of a `per_job` job that are in

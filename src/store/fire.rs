@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::db::{Claimant, PickPending, PickTriggers};
-use super::rows::{End, Hold, Lane, RunRow, TriggerRow};
+use super::rows::{End, Hold, Lane, Progress, RunRow, TriggerRow};
 use super::start::{Pass, Started};
 use super::work::{ReadyJob, Traffic, Work};
 use crate::Result;
@@ -15,7 +15,7 @@ use crate::schedule::Timetable;
 /// The writes that a batch of due rows leads to.
 #[derive(Default)]
 struct Decisions {
-    advanced: Vec<usize>,
+    advanced: Vec<(usize, Progress)>,
     /// Rows that have dropped their last times, and so may be complete.
     ended: Vec<usize>,
     blocked: Vec<(i64, TriggerState)>,
@@ -121,11 +121,11 @@ impl Work<'_> {
                 format!("misfire policy {policy} dropped the times from {first} until {until}");
             decisions.skipped.push((index, dropped.first, reason));
         }
+        decisions.advanced.push((index, row.progress()));
         // A `once` that someone has brought forward does not fire again at its start time.
         row.next = found.next.filter(|_| !table.schedule.is_once());
         (row.shift, row.state, row.skipping) = (found.shift, TriggerState::Waiting, false);
         row.prev = found.fire.or(row.prev);
-        decisions.advanced.push(index);
         if found.fire.is_none() && row.next.is_none() {
             decisions.ended.push(index);
         }
@@ -152,9 +152,9 @@ impl Work<'_> {
             let reason = "an earlier run was still going; times were dropped until the next run";
             decisions.skipped.push((index, due, reason.to_owned()));
         }
+        decisions.advanced.push((index, row.progress()));
         row.next = table.next_after(self.now).filter(|_| !table.schedule.is_once());
         (row.state, row.skipping) = (TriggerState::Waiting, true);
-        decisions.advanced.push(index);
         if row.next.is_none() {
             decisions.ended.push(index);
         }
@@ -200,7 +200,7 @@ impl Work<'_> {
             pass.reserved += run.shards as usize - 1;
             starting.push(Started::new(run, job, row.trigger.data.take(), self.now));
         }
-        self.tx.save_fired(&advanced.iter().map(|&index| &rows[index]).collect::<Vec<_>>())?;
+        self.tx.save_fired(&advanced.iter().map(|&(index, before)| (&rows[index], before)).collect::<Vec<_>>())?;
         self.tx.set_states(&blocked, None)?;
         self.record_skipped(&dropped, skipped.iter().map(|(_, _, reason)| reason.as_str()))?;
         self.start_runs(starting, instance, pass)?;

@@ -126,7 +126,7 @@ impl Work<'_> {
         row.serial_job = job.as_ref().and_then(|job| job.serial_id());
         row.handler = job.map(|job| job.handler.clone()).unwrap_or_default();
         row.retired &= row.edit < Edit::Replan && row.next.is_none();
-        (row.edit, row.edit_time) = (Edit::None, None);
+        row.edit = Edit::None;
         match planned {
             Ok(next) => (row.next, row.error) = (next, None),
             Err(error) => {

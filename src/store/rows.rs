@@ -74,6 +74,10 @@ impl TriggerRow {
         }
     }
 
+    pub(crate) fn progress(&self) -> Progress {
+        Progress { due: self.next.unwrap_or_default(), firings: self.firings }
+    }
+
     pub(crate) fn reference(&self) -> TriggerRef {
         TriggerRef { id: self.id, key: self.trigger.key.clone() }
     }
@@ -87,6 +91,13 @@ impl TriggerRow {
             error: self.error,
         }
     }
+}
+
+/// How far a trigger had got when it was read.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Progress {
+    pub due: i64,
+    pub firings: i64,
 }
 
 /// What the end of a run needs to know of its trigger.

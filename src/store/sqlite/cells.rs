@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use crate::model::Key;
 use crate::rusqlite::Row;
@@ -14,20 +15,28 @@ use crate::rusqlite::types::ValueRef;
 pub(super) struct Cells<'r> {
     row: &'r Row<'r>,
     index: usize,
+    rest_is_null: bool,
     flaw: Option<String>,
 }
 
 impl<'r> Cells<'r> {
     pub(super) fn new(row: &'r Row<'r>) -> Self {
-        Self { row, index: 0, flaw: None }
+        Self { row, index: 0, rest_is_null: false, flaw: None }
     }
 
     pub(super) fn flaw(&mut self) -> Option<String> {
         self.flaw.take()
     }
 
+    pub(super) fn take_rest_as_null(&mut self) {
+        self.rest_is_null = true;
+    }
+
     #[inline]
     fn take(&mut self) -> ValueRef<'r> {
+        if self.rest_is_null {
+            return ValueRef::Null;
+        }
         self.index += 1;
         self.row.get_ref(self.index - 1).unwrap_or(ValueRef::Null)
     }
@@ -39,8 +48,16 @@ impl<'r> Cells<'r> {
     }
 
     /// An empty string counts as `NULL`.
+    #[inline]
     pub(super) fn optional_text(&mut self) -> Option<Cow<'r, str>> {
         match self.take() {
+            ValueRef::Null => None,
+            value => self.decode(value),
+        }
+    }
+
+    fn decode(&mut self, value: ValueRef<'r>) -> Option<Cow<'r, str>> {
+        match value {
             ValueRef::Null | ValueRef::Text([]) | ValueRef::Blob([]) => None,
             ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(match str::from_utf8(bytes) {
                 Ok(text) => text.into(),
@@ -64,6 +81,15 @@ impl<'r> Cells<'r> {
 
     pub(super) fn optional_string(&mut self) -> Option<String> {
         self.optional_text().map(Cow::into_owned)
+    }
+
+    /// Text that shares `last` if it is the same, and else takes its place.
+    pub(super) fn shared(&mut self, last: &mut Arc<str>) -> Arc<str> {
+        let value = self.take();
+        if value != ValueRef::Text(last.as_bytes()) {
+            *last = self.decode(value).unwrap_or_default().into();
+        }
+        last.clone()
     }
 
     /// A group and then a name.

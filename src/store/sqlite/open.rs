@@ -141,9 +141,11 @@ impl Sqlite {
             // The schema's triggers and checks are there for people's edits. The store's own
             // statements are right with them, as on an application's connection, but much slower.
             writer.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;
+            // Or SQLite compiles a statement again each time that a LIMIT's value is bound.
+            writer.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
             writer.execute_batch(
                 "PRAGMA ignore_check_constraints = ON; PRAGMA foreign_keys = OFF;
-                 PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16000;",
+                 PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4000;",
             )
         };
         configure().map_err(failure)?;

@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use crate::rusqlite::Connection;
 
-/// SQLite has no queue for its write lock: a waiter sleeps and tries again, 14 times in its first
-/// half second. With a gap this long in each period, one of those tries falls into a gap.
-const GAP: Duration = Duration::from_micros(5500);
-const PERIOD: Duration = Duration::from_millis(59);
+/// SQLite has no queue for its write lock: a waiter sleeps and tries again, after 0, 1, 3, 8, 18, 33,
+/// 53, 78, 103, 128, 178, 228, 328 and 428 ms. Those times spread more evenly over this period than
+/// over any other, so that one of them nearly always falls into a gap of this length.
+const PERIOD: Duration = Duration::from_millis(29);
+const GAP: Duration = Duration::from_micros(3100);
 /// A burst of writes that is over this soon needs no gap.
 const FIRST_STRETCH: Duration = Duration::from_millis(200);
 

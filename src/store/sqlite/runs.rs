@@ -1,12 +1,10 @@
 //! Statements on pending and running runs.
 
-use std::collections::HashMap;
-
 use super::cells::Cells;
-use super::tx::{SqliteTx, follows, spans, visit};
+use super::tx::{SqliteTx, bind_changed, follows, spans, visit};
 use crate::Result;
 use crate::model::{InterruptReason, Key, Origin};
-use crate::rusqlite::{self, Statement, ToSql};
+use crate::rusqlite::{self, Statement};
 use crate::store::db::{PickPending, PickRunning, Runs};
 use crate::store::rows::{
     Activity, End, FiringRow, Hold, Lane, PendingRow, RunRow, RunningRow, StateKey, TriggerRef,
@@ -92,30 +90,30 @@ fn running_row(mut cells: Cells<'_>) -> RunningRow {
     }
 }
 
-/// Inserts a run's `identity!` columns, followed by `rest`.
-fn insert_run(
-    statement: &mut Statement<'_>,
-    run: &RunRow,
-    rest: &[&dyn ToSql],
-) -> rusqlite::Result<usize> {
-    let trigger = run.trigger.as_ref();
-    statement.raw_bind_parameter(1, run.id)?;
-    statement.raw_bind_parameter(2, run.firing)?;
-    statement.raw_bind_parameter(3, run.job.group())?;
-    statement.raw_bind_parameter(4, run.job.name())?;
-    statement.raw_bind_parameter(5, trigger.map(|trigger| trigger.id))?;
-    statement.raw_bind_parameter(6, trigger.map(|trigger| trigger.key.group()))?;
-    statement.raw_bind_parameter(7, trigger.map(|trigger| trigger.key.name()))?;
-    statement.raw_bind_parameter(8, run.ordinal)?;
-    statement.raw_bind_parameter(9, run.shard)?;
-    statement.raw_bind_parameter(10, run.shards)?;
-    statement.raw_bind_parameter(11, run.attempt)?;
-    statement.raw_bind_parameter(12, run.scheduled)?;
-    statement.raw_bind_parameter(13, run.due)?;
-    for (index, value) in rest.iter().enumerate() {
-        statement.raw_bind_parameter(14 + index, value)?;
-    }
-    statement.raw_execute()
+/// Binds the columns of `identity!`, where `last` was bound before.
+fn bind_identity(insert: &mut Statement<'_>, run: &RunRow, last: Option<&RunRow>) -> rusqlite::Result<()> {
+    bind_changed!(insert, 0, last, |run| [
+        run.id,
+        run.firing,
+        run.job.group(),
+        run.job.name(),
+        run.trigger.as_ref().map(|trigger| trigger.id),
+        run.trigger.as_ref().map(|trigger| trigger.key.group()),
+        run.trigger.as_ref().map(|trigger| trigger.key.name()),
+        run.ordinal,
+        run.shard,
+        run.shards,
+        run.attempt,
+        run.scheduled,
+        run.due,
+    ]);
+    Ok(())
+}
+
+/// Binds the 18 columns that a pending and a running run have in common.
+fn bind_unfinished(insert: &mut Statement<'_>, run: &RunRow, last: Option<&RunRow>) -> rusqlite::Result<()> {
+    bind_changed!(insert, 13, last, |run| [run.origin as i64, run.retries, run.recoveries, &run.data, &run.cause]);
+    bind_identity(insert, run, last)
 }
 
 fn parts(key: &Key) -> [&str; 2] {
@@ -133,42 +131,40 @@ impl SqliteTx<'_> {
 
     /// There are no more running rows than workers, so reading them all is cheaper than an index.
     fn note_running(&self, lanes: &[Lane], activity: &mut [Activity]) -> Result<()> {
-        #[derive(PartialEq, Eq, Hash)]
-        enum Wanted<'a> {
-            Id(i64),
-            Trigger(&'a str, &'a str),
-            Job(&'a str, &'a str),
-        }
-        let index = std::cell::LazyCell::new(|| {
-            let mut index: HashMap<Wanted<'_>, Vec<usize>> = HashMap::new();
+        let sorted = std::cell::LazyCell::new(|| {
+            let (mut ids, mut triggers, mut jobs) = (Vec::new(), Vec::new(), Vec::new());
             for (position, lane) in lanes.iter().enumerate() {
-                let mut want = |wanted| index.entry(wanted).or_default().push(position);
                 match lane {
-                    Lane::Job(key) => want(Wanted::Job(key.group(), key.name())),
+                    Lane::Job(key) => jobs.push(((key.name(), key.group()), position)),
                     Lane::Trigger(TriggerRef { id, key }) => {
-                        want(Wanted::Id(*id));
-                        want(Wanted::Trigger(key.group(), key.name()));
+                        ids.push((*id, position));
+                        triggers.push(((key.name(), key.group()), position));
                     }
                 }
             }
-            index
+            ids.sort_unstable();
+            triggers.sort_unstable();
+            jobs.sort_unstable();
+            (ids, triggers, jobs)
         });
-        let sql = "SELECT firing_id, job_group, job_name, trigger_id, trigger_group, trigger_name FROM quartzite_running_runs";
+        let sql = "SELECT firing_id, trigger_id, trigger_name, trigger_group, job_name, job_group FROM quartzite_running_runs";
         visit(&mut *self.prepare(sql)?, [], |mut cells| {
-            let (firing, job) = (cells.int(), (cells.text(), cells.text()));
-            let (id, trigger) = (cells.int(), (cells.text(), cells.text()));
-            let index: &HashMap<Wanted<'_>, Vec<usize>> = &index;
-            for wanted in [
-                Wanted::Job(&job.0, &job.1),
-                Wanted::Id(id),
-                Wanted::Trigger(&trigger.0, &trigger.1),
-            ] {
-                for &position in index.get(&wanted).into_iter().flatten() {
-                    activity[position].running = Some(firing);
-                }
+            let (ids, triggers, jobs) = &*sorted;
+            let firing = cells.int();
+            let mut note = |position: usize| activity[position].running = Some(firing);
+            positions(ids, cells.int()).for_each(&mut note);
+            positions(triggers, (&cells.text(), &cells.text())).for_each(&mut note);
+            if !jobs.is_empty() {
+                positions(jobs, (&cells.text(), &cells.text())).for_each(&mut note);
             }
         })
     }
+}
+
+/// The positions that a sorted list has for a key.
+fn positions<K: Ord>(sorted: &[(K, usize)], key: K) -> impl Iterator<Item = usize> {
+    let first = sorted.partition_point(|(other, _)| *other < key);
+    sorted[first..].iter().take_while(move |(other, _)| *other == key).map(|&(_, position)| position)
 }
 
 impl Runs for SqliteTx<'_> {
@@ -252,13 +248,12 @@ impl Runs for SqliteTx<'_> {
             self.any_pending = Some(true);
         }
         let sql = "INSERT INTO quartzite_pending_runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-        self.write_each(sql, rows, |insert, PendingRow { run, handler, hold }| {
-            let (origin, handler, hold) = (run.origin as i64, &**handler, *hold as i64);
-            insert_run(
-                insert,
-                run,
-                &[&origin, &run.retries, &run.recoveries, &run.data, &run.cause, &handler, &hold],
-            )
+        let mut last = None;
+        self.write_each(sql, rows, |insert, row| {
+            bind_unfinished(insert, &row.run, last.replace(&row.run))?;
+            insert.raw_bind_parameter(19, &*row.handler)?;
+            insert.raw_bind_parameter(20, row.hold as i64)?;
+            insert.raw_execute()
         })
     }
 
@@ -342,21 +337,14 @@ impl Runs for SqliteTx<'_> {
 
     fn insert_running(&mut self, runs: &[&RunRow], instance: &str, started: i64) -> Result<()> {
         let sql = "INSERT INTO quartzite_running_runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)";
-        self.write_each(sql, runs, |insert, run| {
-            let origin = run.origin as i64;
-            insert_run(
-                insert,
-                run,
-                &[
-                    &origin,
-                    &run.retries,
-                    &run.recoveries,
-                    &run.data,
-                    &run.cause,
-                    &instance,
-                    &started,
-                ],
-            )
+        let mut last = None;
+        self.write_each(sql, runs, |insert, &run| {
+            if last.is_none() {
+                insert.raw_bind_parameter(19, instance)?;
+                insert.raw_bind_parameter(20, started)?;
+            }
+            bind_unfinished(insert, run, last.replace(run))?;
+            insert.raw_execute()
         })
     }
 
@@ -398,7 +386,12 @@ impl Runs for SqliteTx<'_> {
     fn insert_finished(&mut self, runs: &[(&RunRow, End<'_>)]) -> Result<()> {
         let sql = "INSERT INTO quartzite_finished_runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?, ?, ?, ?)";
         self.write_each(sql, runs, |insert, (run, end)| {
-            insert_run(insert, run, &[&end.time, &end.outcome.as_str(), &end.error, &end.output])
+            bind_identity(insert, run, None)?;
+            insert.raw_bind_parameter(14, end.time)?;
+            insert.raw_bind_parameter(15, end.outcome.as_str())?;
+            insert.raw_bind_parameter(16, end.error)?;
+            insert.raw_bind_parameter(17, end.output)?;
+            insert.raw_execute()
         })
     }
 

@@ -2,25 +2,32 @@
 //!
 //! Each write raises `revision`, which tells the schema's SQL triggers that it is not an edit.
 
+use std::sync::LazyLock;
+
 use super::cells::Cells;
 use super::failure;
-use super::tx::{SqliteTx, follows, spans};
+use super::tx::{SqliteTx, bind_changed, follows, spans};
 use crate::clock::instant;
 use crate::model::plan::Edit;
-use crate::model::{Trigger, TriggerQuery, TriggerState};
+use crate::model::{Key, Trigger, TriggerQuery, TriggerState};
 use crate::rusqlite::types::Value;
-use crate::rusqlite::{ErrorCode, params, params_from_iter};
+use crate::rusqlite::{self, Statement, params, params_from_iter};
 use crate::store::db::{Claimant, PickTriggers, Triggers};
-use crate::store::rows::{Standing, TriggerRow};
+use crate::store::rows::{Progress, Standing, TriggerRow};
 use crate::{Error, Result};
 
+/// The cells that most rows leave at their defaults come last, behind a flag that says whether this
+/// row does. Fetching a cell costs more than SQLite takes to find it.
 macro_rules! select_triggers {
     ($($rest:expr),*) => {
         concat!(
-            "SELECT trigger_id, trigger_group, trigger_name, job_group, job_name, schedule, time_zone, start_time, end_time,
-                    repeat_count, calendar_name, misfire_policy, priority, job_data, trigger_state, next_fire_time,
-                    prev_fire_time, error, edit, edit_time, job_handler, serial_job, owner, shift_ms, firings, last_run,
-                    skipping, retired, declared
+            "SELECT trigger_id, trigger_group, trigger_name, job_group, job_name, schedule, time_zone, start_time,
+                    misfire_policy, priority, job_data, trigger_state, next_fire_time, prev_fire_time, job_handler,
+                    firings, last_run,
+                    coalesce(end_time, repeat_count, calendar_name, error, serial_job, owner, declared) IS NULL
+                        AND edit | shift_ms | skipping | retired = 0,
+                    end_time, repeat_count, calendar_name, error, serial_job, owner, declared,
+                    edit, edit_time, shift_ms, skipping, retired
              FROM quartzite_triggers ",
             $($rest),*
         )
@@ -73,42 +80,63 @@ pub(super) const SOONEST_SIBLING: &str = select_triggers!(
 pub(super) const SIBLINGS: &str = "SELECT trigger_id FROM quartzite_triggers
     WHERE serial_job = ?1 AND trigger_state = +?2 AND next_fire_time IS NOT NULL ORDER BY next_fire_time, priority DESC LIMIT ?3";
 
+/// Clearing `edit_time` makes room for what a first firing adds, so that no page has to split.
+pub(super) const FIRED: &str = "UPDATE OR FAIL quartzite_triggers
+    SET revision = revision + 1, owner = NULL, edit_time = NULL, trigger_state = ?3, next_fire_time = next_fire_time + ?4,
+        prev_fire_time = next_fire_time + ?5, firings = firings + ?6, shift_ms = ?7, last_run = trigger_id + ?8, skipping = ?9
+    WHERE trigger_id BETWEEN ?1 AND ?2";
+
 /// A filter with fewer matches than this is read through its own index and sorted. One with more is
 /// dense enough to be found by walking the keys in order.
 const FEW: i64 = 20_000;
 
-fn trigger_row(mut cells: Cells<'_>) -> TriggerRow {
-    TriggerRow {
-        id: cells.int(),
-        trigger: Trigger {
-            key: cells.key(),
-            job: cells.key(),
-            schedule: cells.string(),
-            time_zone: cells.optional_string().unwrap_or_else(|| "UTC".into()),
-            start_time: cells.optional_int().map(instant),
-            end_time: cells.optional_int().map(instant),
-            repeat_count: cells.optional_number(),
-            calendar: cells.optional_string(),
-            misfire_policy: cells.keyword().unwrap_or_default(),
-            priority: cells.optional_number().unwrap_or(5),
-            data: cells.optional_string(),
-        },
-        state: cells.keyword().unwrap_or(TriggerState::Error),
-        next: cells.optional_int(),
-        prev: cells.optional_int(),
-        error: cells.optional_string(),
-        edit: Edit::from_number(cells.int()),
-        edit_time: cells.optional_int(),
-        handler: cells.text().into(),
-        serial_job: cells.optional_int(),
-        owner: cells.optional_string(),
-        shift: cells.int(),
-        firings: cells.int(),
-        last_run: cells.optional_int(),
-        skipping: cells.flag(),
-        retired: cells.flag(),
-        declared: cells.optional_string(),
-        flaw: cells.flaw(),
+/// Reads rows of `select_triggers!`. Neighbours mostly have the same group, job and handler, and
+/// share those strings.
+fn trigger_rows() -> impl FnMut(Cells<'_>) -> TriggerRow {
+    let [mut group, mut job_group, mut job_name, mut handler] = Default::default();
+    move |mut cells| {
+        let id = cells.int();
+        let key = Key::from_parts(cells.shared(&mut group), cells.text().into());
+        let job = Key::from_parts(cells.shared(&mut job_group), cells.shared(&mut job_name));
+        let (schedule, time_zone, start_time) = (cells.string(), cells.optional_string(), cells.optional_int());
+        let (misfire_policy, priority, data) = (cells.keyword(), cells.optional_number(), cells.optional_string());
+        let (state, next, prev) = (cells.keyword(), cells.optional_int(), cells.optional_int());
+        let (handler, firings, last_run) = (cells.shared(&mut handler), cells.int(), cells.optional_int());
+        if cells.flag() {
+            cells.take_rest_as_null();
+        }
+        TriggerRow {
+            trigger: Trigger {
+                end_time: cells.optional_int().map(instant),
+                repeat_count: cells.optional_number(),
+                calendar: cells.optional_string(),
+                time_zone: time_zone.unwrap_or_else(|| "UTC".into()),
+                start_time: start_time.map(instant),
+                misfire_policy: misfire_policy.unwrap_or_default(),
+                priority: priority.unwrap_or(5),
+                key,
+                job,
+                schedule,
+                data,
+            },
+            error: cells.optional_string(),
+            serial_job: cells.optional_int(),
+            owner: cells.optional_string(),
+            declared: cells.optional_string(),
+            edit: Edit::from_number(cells.int()),
+            edit_time: cells.optional_int(),
+            shift: cells.int(),
+            skipping: cells.flag(),
+            retired: cells.flag(),
+            flaw: cells.flaw(),
+            state: state.unwrap_or(TriggerState::Error),
+            id,
+            next,
+            prev,
+            handler,
+            firings,
+            last_run,
+        }
     }
 }
 
@@ -122,14 +150,33 @@ impl SqliteTx<'_> {
     ) -> Result<Vec<TriggerRow>> {
         let each = handlers.iter().map(|handler| (handler, instance, until, limit as i64));
         if handlers.len() == 1 {
-            return self.rows_of_each(DUE, each, trigger_row);
+            return self.rows_of_each(DUE, each, trigger_rows());
         }
         let mut soonest = self.rows_of_each(DUE_IDS, each, |mut cells| {
             (cells.int(), std::cmp::Reverse(cells.int()), cells.int())
         })?;
         soonest.sort_unstable();
         let ids: Vec<i64> = soonest.iter().take(limit).map(|&(_, _, id)| id).collect();
-        self.rows_of_each(BY_IDS, spans(&ids), trigger_row)
+        self.rows_of_each(BY_IDS, spans(&ids), trigger_rows())
+    }
+
+    fn insert_each<'r>(&self, sql: &str, batches: impl Iterator<Item = &'r [TriggerRow]>) -> Result<()> {
+        let mut batches = batches.peekable();
+        let Some(mut insert) = batches.peek().map(|_| self.prepare_write(sql)).transpose()? else { return Ok(()) };
+        let mut last: &[TriggerRow] = &[];
+        for batch in batches {
+            let bound = (batch.iter().enumerate()).try_for_each(|(place, row)| bind_new(&mut insert, place, row, last.get(place)));
+            match bound.and_then(|()| insert.raw_execute()) {
+                Ok(_) => last = batch,
+                // The statement stops at the first taken key, and has counted the rows before it.
+                Err(error) if error.to_string().starts_with("UNIQUE constraint failed") => {
+                    let taken = batch.get(self.changes()).unwrap_or(&batch[0]);
+                    return Err(Error::AlreadyExists(format!("trigger {}", taken.trigger.key)));
+                }
+                Err(error) => return Err(failure(error)),
+            }
+        }
+        Ok(())
     }
 
     /// Whether a query for ids has few rows.
@@ -138,6 +185,45 @@ impl SqliteTx<'_> {
             .int(&format!("SELECT count(*) FROM ({ids} LIMIT {FEW})"), params_from_iter(params))?;
         Ok(count < Some(FEW))
     }
+}
+
+const INSERT_AT_ONCE: usize = 25;
+const INSERTED_CELLS: usize = 19;
+
+fn insert_statement(rows: usize) -> String {
+    format!(
+        "INSERT OR FAIL INTO quartzite_triggers (trigger_group, trigger_name, job_group, job_name, schedule, time_zone,
+             start_time, end_time, repeat_count, calendar_name, misfire_policy, priority, job_data, declared,
+             trigger_state, next_fire_time, job_handler, serial_job, edit_time)
+         VALUES {}",
+        vec![format!("({})", ["?"; INSERTED_CELLS].join(", ")); rows].join(", ")
+    )
+}
+
+/// Binds a row at this place among the statement's rows, where `last` was bound before.
+fn bind_new(insert: &mut Statement<'_>, place: usize, row: &TriggerRow, last: Option<&TriggerRow>) -> rusqlite::Result<()> {
+    bind_changed!(insert, place * INSERTED_CELLS, last, |row| [
+        row.trigger.key.group(),
+        row.trigger.key.name(),
+        row.trigger.job.group(),
+        row.trigger.job.name(),
+        &row.trigger.schedule,
+        &row.trigger.time_zone,
+        row.trigger.start_millis(),
+        row.trigger.end_millis(),
+        row.trigger.repeat_count,
+        &row.trigger.calendar,
+        row.trigger.misfire_policy.as_str(),
+        row.trigger.priority,
+        &row.trigger.data,
+        &row.declared,
+        row.state.as_str(),
+        row.next,
+        &*row.handler,
+        row.serial_job,
+        row.edit_time,
+    ]);
+    Ok(())
 }
 
 /// A condition of a listing, its parameters, and a faster way to find the rows that can meet it.
@@ -228,41 +314,41 @@ fn filters(query: &TriggerQuery) -> Vec<Filter> {
 impl Triggers for SqliteTx<'_> {
     fn triggers(&mut self, pick: PickTriggers<'_>) -> Result<Vec<TriggerRow>> {
         match pick {
-            PickTriggers::Ids(ids) => self.rows_of_each(BY_IDS, spans(ids), trigger_row),
+            PickTriggers::Ids(ids) => self.rows_of_each(BY_IDS, spans(ids), trigger_rows()),
             PickTriggers::Keys(keys) => self.rows_of_each(
                 BY_KEY,
                 keys.iter().map(|key| [key.group(), key.name()]),
-                trigger_row,
+                trigger_rows(),
             ),
             PickTriggers::Due { claimant, until, limit } => self.due(claimant, until, limit),
             PickTriggers::SoonestOf { serial_job } => {
                 let each = ["WAITING", "ACQUIRED"].map(|state| (serial_job, state));
-                let rows = self.rows_of_each(SOONEST_SIBLING, each, trigger_row)?;
+                let rows = self.rows_of_each(SOONEST_SIBLING, each, trigger_rows())?;
                 Ok(rows.into_iter().min_by_key(|row| row.next).into_iter().collect())
             }
-            PickTriggers::Edited { limit } => self.rows(EDITED, [limit as i64], trigger_row),
+            PickTriggers::Edited { limit } => self.rows(EDITED, [limit as i64], trigger_rows()),
             PickTriggers::InState { state, after, limit } => {
-                self.rows(IN_STATE, (state.as_str(), after, limit as i64), trigger_row)
+                self.rows(IN_STATE, (state.as_str(), after, limit as i64), trigger_rows())
             }
             PickTriggers::AcquiredBy(instance) => {
                 let sql = select_triggers!(
                     "WHERE trigger_state <> 'WAITING' AND trigger_state = 'ACQUIRED' AND owner = ?"
                 );
-                self.rows(sql, [instance], trigger_row)
+                self.rows(sql, [instance], trigger_rows())
             }
             PickTriggers::OfJob { job, limit } => {
                 let sql = select_triggers!("WHERE job_group = ? AND job_name = ? LIMIT ?");
-                self.rows(sql, (job.group(), job.name(), limit as i64), trigger_row)
+                self.rows(sql, (job.group(), job.name(), limit as i64), trigger_rows())
             }
             PickTriggers::UsingCalendar { name, limit } => self.rows(
                 select_triggers!("WHERE calendar_name = ? LIMIT ?"),
                 (name, limit as i64),
-                trigger_row,
+                trigger_rows(),
             ),
             PickTriggers::DeclaredIn { group } => self.rows(
                 select_triggers!("WHERE trigger_group = ? AND declared IS NOT NULL"),
                 [group],
-                trigger_row,
+                trigger_rows(),
             ),
         }
     }
@@ -288,7 +374,7 @@ impl Triggers for SqliteTx<'_> {
         }
         sql.push_str(" ORDER BY trigger_group, trigger_name LIMIT ?");
         params.push((query.limit as i64).into());
-        self.rows(&sql, params_from_iter(params), trigger_row)
+        self.rows(&sql, params_from_iter(params), trigger_rows())
     }
 
     fn standings(&mut self, ids: &[i64]) -> Result<Vec<Standing>> {
@@ -313,44 +399,12 @@ impl Triggers for SqliteTx<'_> {
     }
 
     fn insert_triggers(&mut self, rows: &[TriggerRow]) -> Result<()> {
-        let mut insert = self.prepare_write(
-            "INSERT OR FAIL INTO quartzite_triggers (trigger_group, trigger_name, job_group, job_name, schedule, time_zone,
-                 start_time, end_time, repeat_count, calendar_name, misfire_policy, priority, job_data, declared,
-                 trigger_state, next_fire_time, job_handler, serial_job)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        )?;
-        rows.iter().try_for_each(|row| {
-            let trigger = &row.trigger;
-            let inserted = insert.execute(params![
-                trigger.key.group(),
-                trigger.key.name(),
-                trigger.job.group(),
-                trigger.job.name(),
-                trigger.schedule,
-                trigger.time_zone,
-                trigger.start_millis(),
-                trigger.end_millis(),
-                trigger.repeat_count,
-                trigger.calendar,
-                trigger.misfire_policy.as_str(),
-                trigger.priority,
-                trigger.data,
-                row.declared,
-                row.state.as_str(),
-                row.next,
-                &*row.handler,
-                row.serial_job
-            ]);
-            inserted.map(drop).map_err(|error| match error.sqlite_error() {
-                Some(found)
-                    if found.code == ErrorCode::ConstraintViolation
-                        && error.to_string().contains("UNIQUE") =>
-                {
-                    Error::AlreadyExists(format!("trigger {}", trigger.key))
-                }
-                _ => failure(error),
-            })
-        })
+        // Each statement reads and writes the table's sequence, so many rows share one.
+        static MANY: LazyLock<String> = LazyLock::new(|| insert_statement(INSERT_AT_ONCE));
+        static ONE: LazyLock<String> = LazyLock::new(|| insert_statement(1));
+        let (batches, rest) = rows.as_chunks::<INSERT_AT_ONCE>();
+        self.insert_each(&MANY, batches.iter().map(|batch| batch.as_slice()))?;
+        self.insert_each(&ONE, rest.chunks(1))
     }
 
     fn save_definition(&mut self, row: &TriggerRow) -> Result<()> {
@@ -378,7 +432,7 @@ impl Triggers for SqliteTx<'_> {
 
     fn save_reviewed(&mut self, rows: &[&TriggerRow]) -> Result<()> {
         let sql = "UPDATE quartzite_triggers
-                   SET revision = revision + 1, edit = 0, edit_time = NULL, owner = NULL, start_time = ?, trigger_state = ?,
+                   SET revision = revision + 1, edit = 0, owner = NULL, start_time = ?, trigger_state = ?,
                        next_fire_time = ?, error = ?, job_handler = ?, serial_job = ?, shift_ms = ?, firings = ?,
                        last_run = ?, retired = ?
                    WHERE trigger_id = ?";
@@ -399,22 +453,19 @@ impl Triggers for SqliteTx<'_> {
         })
     }
 
-    fn save_fired(&mut self, rows: &[&TriggerRow]) -> Result<()> {
-        let sql = "UPDATE quartzite_triggers
-                   SET revision = revision + 1, owner = NULL, trigger_state = ?, next_fire_time = ?, prev_fire_time = ?,
-                       shift_ms = ?, firings = ?, last_run = ?, skipping = ?
-                   WHERE trigger_id = ?";
-        self.write_each(sql, rows, |update, row| {
-            update.execute((
-                row.state.as_str(),
-                row.next,
-                row.prev,
-                row.shift,
-                row.firings,
-                row.last_run,
-                row.skipping,
-                row.id,
-            ))
+    /// The changes are written relative to each row, so that neighbours which have moved on in the
+    /// same way, as triggers that were stored together do, share one statement.
+    fn save_fired(&mut self, rows: &[(&TriggerRow, Progress)]) -> Result<()> {
+        let steps: Vec<_> = (rows.iter())
+            .map(|&(row, before)| {
+                let since_due = |time: i64| time.checked_sub(before.due);
+                let step = (row.next.and_then(since_due), row.prev.and_then(since_due), row.firings - before.firings);
+                (row.id, (row.state, step, row.shift, row.last_run.map(|run| run - row.id), row.skipping))
+            })
+            .collect();
+        self.write_each(FIRED, steps.chunk_by(|a, b| follows(a.0, b.0) && a.1 == b.1), |update, span| {
+            let (first, (state, (next, prev, firings), shift, last_run, skipping)) = span[0];
+            update.execute((first, span[span.len() - 1].0, state.as_str(), next, prev, firings, shift, last_run, skipping))
         })
     }
 

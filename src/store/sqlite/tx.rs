@@ -106,6 +106,11 @@ impl<'a> SqliteTx<'a> {
         Ok(self.rows(sql, params, |mut cells| cells.optional_int())?.into_iter().next().flatten())
     }
 
+    /// How many rows the last statement changed, before any failure.
+    pub(super) fn changes(&self) -> usize {
+        self.connection.changes() as usize
+    }
+
     pub(super) fn exists(&self, sql: &str, params: impl Params) -> Result<bool> {
         self.prepare(sql)?.exists(params).map_err(failure)
     }
@@ -122,6 +127,21 @@ pub(super) fn visit(
     }
     Ok(())
 }
+
+/// Binds values of `row` to the parameters after the first `skip`. A statement keeps its bindings,
+/// so those that are the same in `last`, the row that was bound before, are left as they are.
+macro_rules! bind_changed {
+    ($statement:ident, $skip:expr, $last:ident, |$row:ident| [$($value:expr),+ $(,)?]) => {
+        let mut index: usize = $skip;
+        $(
+            index += 1;
+            if $last.map(|$row| $value) != Some($value) {
+                $statement.raw_bind_parameter(index, $value)?;
+            }
+        )+
+    };
+}
+pub(super) use bind_changed;
 
 /// The first and last of each stretch of consecutive ids. Rows that were written together have such
 /// ids, and one statement over a range costs far less than one for each row.
