@@ -1,1 +1,178 @@
-//! A handler that runs a program.
+//! A handler that runs a program. It needs the feature `command`, and a Unix with `/bin/sh`.
+//!
+//! No scheduler has this handler unless it is registered, because **whoever can write the store's
+//! rows can then run any program** as the scheduler's user.
+//!
+//! ```
+//! use quartzite::command::{CommandHandler, Program};
+//! use quartzite::{Job, JobStore, Scheduler, Trigger};
+//!
+//! let scheduler = Scheduler::builder(JobStore::in_memory()?)
+//!     .register(CommandHandler::NAME, CommandHandler::new())
+//!     .build()?;
+//! let program = Program::new(["tar", "czf", "site.tgz", "site"]).cwd("/srv");
+//! let job = Job::new("backup").handler(CommandHandler::NAME).data(&program)?;
+//! scheduler.declare(job, Trigger::new("backup", "30 2 * * *")?)?;
+//! # quartzite::Result::<()>::Ok(())
+//! ```
+//!
+//! # What the program gets
+//!
+//! Its arguments are passed as they are, with no shell. It inherits the scheduler's folder and
+//! environment, less every variable that starts with `QUARTZITE_ADMIN_`, and less `QUARTZITE_DB` if
+//! that is a URL. These are added:
+//!
+//! | Variable | Value |
+//! |---|---|
+//! | `QUARTZITE_FIRING_ID` | The same for every shard, retry and recovery of a firing |
+//! | `QUARTZITE_TRIGGER` | `name` or `group.name`; empty if the run has no trigger |
+//! | `QUARTZITE_SCHEDULED_TIME` | Unix milliseconds |
+//! | `QUARTZITE_ATTEMPT` | From 1 |
+//! | `QUARTZITE_SHARD`, `QUARTZITE_SHARDS` | The shard, from 0, and how many there are |
+//! | `QUARTZITE_SHARD_PARAMETER` | Empty if the shard has none |
+//!
+//! A chained job or an alarm reads its [`Cause`](crate::Cause) from standard input, as one line of
+//! JSON. For any other run, standard input is empty.
+//!
+//! # How it ends
+//!
+//! Exit status 0 is success, even after an interrupt; any other end is the run's error. The last
+//! 64 KiB of standard output and standard error, together, are the run's output.
+//!
+//! Each run has a process group of its own. An interrupt sends the group SIGTERM, and SIGKILL after
+//! the [grace period](CommandHandler::grace). If the scheduler's process dies, the group is killed,
+//! and the recovered run does not start before that. A program that exits by itself may leave
+//! processes in the background, as under cron; they are no longer part of the run.
+
+#[cfg(not(unix))]
+compile_error!("the features `command` and `cli` need Unix process groups");
+
+mod claim;
+mod group;
+mod process;
+mod tail;
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Handler, JobError, JobResult, Run};
+
+/// The data of a job that [`CommandHandler`] runs.
+///
+/// ```
+/// let program = quartzite::command::Program::new(["make", "report"]).env("LANG", "C");
+/// let json = r#"{"argv":["make","report"],"env":{"LANG":"C"}}"#;
+/// assert_eq!(serde_json::to_string(&program)?, json);
+/// # Ok::<(), serde_json::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Program {
+    /// The program and its arguments. A name with no `/` is looked up in `PATH`.
+    pub argv: Vec<String>,
+    /// The folder to run it in. Default: the scheduler's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<PathBuf>,
+    /// Variables to add to its environment.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+}
+
+impl Program {
+    /// A program and its arguments.
+    pub fn new(argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { argv: argv.into_iter().map(Into::into).collect(), cwd: None, env: BTreeMap::new() }
+    }
+
+    /// Sets the folder to run it in.
+    pub fn cwd(self, folder: impl Into<PathBuf>) -> Self {
+        Self { cwd: Some(folder.into()), ..self }
+    }
+
+    /// Adds a variable to its environment.
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.env.insert(name.into(), value.into());
+        self
+    }
+
+    fn command(&self, run: &Run) -> Result<Command, JobError> {
+        let Some((program, arguments)) = self.argv.split_first() else {
+            return Err(JobError::no_retry("job data: argv is empty; it must name a program"));
+        };
+        let mut command = Command::new(program);
+        command.args(arguments);
+        if let Some(folder) = &self.cwd {
+            // A spawn would report this as if the program were missing.
+            if !folder.is_dir() {
+                return Err(
+                    format!("the working folder {} does not exist", folder.display()).into()
+                );
+            }
+            command.current_dir(folder);
+        }
+        for (name, _) in std::env::vars_os().filter(|(name, value)| is_secret(name, value)) {
+            command.env_remove(name);
+        }
+        command.envs(&self.env).envs([
+            ("QUARTZITE_FIRING_ID", run.firing_id().to_string()),
+            ("QUARTZITE_TRIGGER", run.trigger().map(ToString::to_string).unwrap_or_default()),
+            ("QUARTZITE_SCHEDULED_TIME", run.scheduled_time().timestamp_millis().to_string()),
+            ("QUARTZITE_ATTEMPT", run.attempt().to_string()),
+            ("QUARTZITE_SHARD", run.shard().to_string()),
+            ("QUARTZITE_SHARDS", run.shards().to_string()),
+            ("QUARTZITE_SHARD_PARAMETER", run.shard_parameter().unwrap_or_default().to_owned()),
+        ]);
+        Ok(command)
+    }
+}
+
+fn is_secret(name: &OsStr, value: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b"QUARTZITE_ADMIN_")
+        || (name == "QUARTZITE_DB" && value.to_string_lossy().contains("://"))
+}
+
+/// Runs the [`Program`] in a job's data; see the [module](self).
+#[derive(Clone, Debug)]
+pub struct CommandHandler {
+    grace: Duration,
+}
+
+impl Default for CommandHandler {
+    fn default() -> Self {
+        Self { grace: Duration::from_secs(5) }
+    }
+}
+
+impl CommandHandler {
+    /// The name to register it under, so that it runs the jobs that `quartzite add` makes.
+    pub const NAME: &str = "command";
+
+    /// A handler with the default grace period.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How long an interrupted program has between SIGTERM and SIGKILL. Too short, and it cannot
+    /// clean up; past the [shutdown's deadline](crate::Shutdown::deadline), and its run is recovered
+    /// as after a crash. Default: 5 seconds.
+    pub fn grace(self, grace: Duration) -> Self {
+        Self { grace }
+    }
+}
+
+impl Handler for CommandHandler {
+    fn run(&self, run: &Run) -> JobResult {
+        let command = run.data::<Program>().map_err(JobError::no_retry)?.command(run)?;
+        let input = run.cause().map(|cause| serde_json::to_string(&cause)).transpose()?;
+        let claim = claim::Claim::take(run)?;
+        run.check_interrupt()?;
+        let group = group::Group::new(claim.as_ref())
+            .map_err(|error| format!("cannot start the watchdog, /bin/sh: {error}"))?;
+        process::supervise(run, command, group, input, self.grace)
+    }
+}

@@ -1,0 +1,72 @@
+//! A process group that does not outlive this process.
+//!
+//! Its leader is a watchdog, which waits on a pipe that only this process holds open. The watchdog
+//! starts first, so there is no moment at which the program runs unwatched.
+
+use std::io::{self, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use super::claim::Claim;
+
+/// Descriptor 3 keeps the claim. The first line that it reads is the program's process id, because
+/// some programs, such as `timeout`, move to a group of their own.
+const WATCHDOG: &str = "trap '' HUP INT QUIT TERM USR1 USR2 ALRM PIPE TSTP TTIN TTOU
+exec 3>&2 2>/dev/null
+echo
+read -r program && read -r _
+[ -z \"$program\" ] || kill -s KILL -- \"-$program\"
+kill -s KILL 0";
+
+/// Dropping it dismisses the watchdog, and leaves the other members alone.
+pub(super) struct Group {
+    watchdog: Child,
+    program: Option<Pid>,
+}
+
+impl Group {
+    pub(super) fn new(claim: Option<&Claim>) -> io::Result<Self> {
+        let claim = claim.map(|claim| claim.file.try_clone()).transpose()?;
+        let watchdog = Command::new("/bin/sh")
+            .args(["-c", WATCHDOG, "quartzite-watchdog"])
+            .env_clear()
+            .current_dir("/")
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(claim.map_or_else(Stdio::null, Stdio::from))
+            .spawn()?;
+        let mut group = Self { watchdog, program: None };
+        // Until it has answered, a signal to the group would end it.
+        if let Some(mut answer) = group.watchdog.stdout.take() {
+            answer.read_exact(&mut [0])?;
+        }
+        Ok(group)
+    }
+
+    pub(super) fn spawn(&mut self, mut command: Command) -> io::Result<Child> {
+        let child = command.process_group(self.watchdog.id().cast_signed()).spawn()?;
+        self.program = Some(Pid::from_child(&child));
+        if let Some(pipe) = &mut self.watchdog.stdin {
+            // This fails only if the program has killed its own group already.
+            pipe.write_all(format!("{}\n", child.id()).as_bytes()).ok();
+        }
+        Ok(child)
+    }
+
+    /// The program must not have been reaped yet, or its id could be another process's by now.
+    pub(super) fn signal(&self, signal: Signal) {
+        for leader in self.program.into_iter().chain([Pid::from_child(&self.watchdog)]) {
+            kill_process_group(leader, signal).ok();
+        }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.watchdog.kill().ok();
+        self.watchdog.wait().ok();
+    }
+}
