@@ -1,1 +1,9 @@
-//! The `quartzite` command.
+//! The `quartzite` command and its `command` handler, as real processes on real files.
+
+mod adding;
+mod daemon;
+mod names;
+mod printing;
+mod programs;
+mod quickstart;
+mod support;

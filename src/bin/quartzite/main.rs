@@ -1,3 +1,92 @@
-//! The `quartzite` command.
+//! The `quartzite` command. It uses the library's public API and nothing else.
 
-fn main() {}
+mod commands;
+mod database;
+mod failure;
+mod input;
+mod output;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Parser;
+use clap::error::{ContextKind, ErrorKind};
+
+use crate::commands::Command;
+use crate::database::Database;
+use crate::failure::Failure;
+use crate::output::{Format, harmless};
+
+/// Operate a Quartzite store, or run it as a cron that remembers
+#[derive(Parser)]
+#[command(
+    name = "quartzite",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  quartzite add backup --schedule '30 2 * * *' -- ./backup.sh
+  quartzite run
+  quartzite --db app.db pause nightly
+  quartzite history backup --outcome failed"
+)]
+struct Cli {
+    #[command(flatten)]
+    database: Database,
+    /// Print JSON
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return usage(&error),
+    };
+    let format = if cli.json { Format::Json } else { Format::Text };
+    match cli.command.execute(&cli.database, format) {
+        Ok(()) | Err(Failure::ClosedPipe) => ExitCode::SUCCESS,
+        Err(Failure::Message(message)) => complain(&message, 1),
+        Err(Failure::Unhealthy(message)) => complain(&message, 3),
+    }
+}
+
+/// Prints help as it is, and a mistake as one line.
+fn usage(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        error.exit();
+    }
+    let text = error.to_string();
+    let mut paragraphs: Vec<String> = (text.trim_start_matches("error: ").split("\n\n"))
+        .take_while(|part| !part.starts_with("Usage:") && !part.starts_with("For more information"))
+        .map(|part| part.lines().map(str::trim).collect::<Vec<_>>().join(" "))
+        .collect();
+    if error.kind() == ErrorKind::UnknownArgument {
+        // clap would advise handing a mistyped option to the program.
+        paragraphs.retain(|part| !part.starts_with("tip: to pass"));
+        let is_word = error
+            .get(ContextKind::InvalidArg)
+            .is_some_and(|word| !word.to_string().starts_with('-'));
+        if is_word {
+            paragraphs.push("put a value with spaces in quotes, and a program after --".into());
+        }
+    }
+    complain(&paragraphs.join("; "), 2)
+}
+
+fn complain(message: &str, status: u8) -> ExitCode {
+    writeln!(std::io::stderr(), "quartzite: {}", harmless(message)).ok();
+    ExitCode::from(status)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn no_two_options_of_a_command_clash() {
+        super::Cli::command().debug_assert();
+    }
+}

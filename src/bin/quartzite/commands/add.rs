@@ -1,0 +1,151 @@
+//! `add`
+
+use quartzite::command::{CommandHandler, Program};
+use quartzite::{IfExists, Job, JobStore, Key, Trigger};
+
+use super::show;
+use crate::database::{Database, Origin, creation_notice};
+use crate::failure::{Result, refuse};
+use crate::input::names;
+use crate::input::options::{JobOptions, OrNone, TriggerOptions};
+use crate::input::times::zone_or_local;
+use crate::output::Out;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+A TIME is like 2027-03-01T09:00:00Z, '2027-03-01 09:00', 2027-03-01 or +10m.
+
+Examples:
+  quartzite add backup --schedule '30 2 * * *' --timeout 1h -- ./backup.sh
+  quartzite add tidy --schedule 'every 15m' -- sh -c 'rm -f /var/tmp/app/*.part'
+  quartzite add reminder --at +20m -- notify-send Tea
+  quartzite add acme --schedule @hourly --job sync --trigger-data '{\"id\": 17}'")]
+pub struct Args {
+    /// The name of the job and of its trigger
+    name: String,
+    /// The group to put them in [default: DEFAULT]
+    #[arg(long, short, alias = "trigger-group")]
+    group: Option<String>,
+    /// Add only a trigger, for this job that exists
+    #[arg(long, short, alias = "job-name")]
+    job: Option<String>,
+    /// The job's group, if it is not the trigger's
+    #[arg(long, value_name = "GROUP")]
+    job_group: Option<String>,
+    /// Add only a job, to chain to or to fire by hand
+    #[arg(long, conflicts_with_all = ["job", "paused"])]
+    no_schedule: bool,
+    /// Start paused
+    #[arg(long)]
+    paused: bool,
+    /// Replace a job and trigger of this name; a pause stays
+    #[arg(long)]
+    replace: bool,
+    #[command(flatten)]
+    trigger_options: TriggerOptions,
+    #[command(flatten)]
+    job_options: JobOptions,
+}
+
+pub fn add(args: &Args, database: &Database, out: &mut Out) -> Result {
+    args.check()?;
+    let (store, origin) = if args.refers_to_rows() {
+        (database.open()?, Origin::Found)
+    } else {
+        // A rehearsal finds every mistake before there is a file to leave behind.
+        args.store_in(&JobStore::in_memory()?)?;
+        database.create(JobStore::options())?
+    };
+    if origin == Origin::Created {
+        out.note(creation_notice(&store))?;
+    }
+    let job = args.store_in(&store)?;
+    let trigger = (!args.no_schedule).then(|| args.key());
+    show::confirm("Added", &store, trigger.as_ref(), &job, out)?;
+    warn_of_missing_program(&store, &job, out)
+}
+
+impl Args {
+    fn key(&self) -> Key {
+        Key::new(self.group.as_deref().unwrap_or_default(), &self.name)
+    }
+
+    fn check(&self) -> Result {
+        let (trigger, job) = (&self.trigger_options, &self.job_options);
+        if self.name.trim().is_empty() {
+            refuse!("the name is empty");
+        } else if self.no_schedule && !trigger.is_empty() {
+            refuse!("--no-schedule adds no trigger, so it takes no trigger options");
+        } else if !self.no_schedule && trigger.schedule.is_none() && trigger.at.is_none() {
+            refuse!("say when it fires with --schedule, such as --schedule '30 2 * * *'");
+        } else if self.job.is_some() && !job.is_empty() {
+            refuse!(
+                "--job adds only a trigger, so it takes no program or job options; for data, use --trigger-data"
+            );
+        } else if self.job.is_none() && job.handler.is_none() && job.argv.is_empty() {
+            refuse!("say what to run after --, such as -- ./backup.sh");
+        }
+        Ok(())
+    }
+
+    /// Whether it names a job or a calendar, which a new store could not have.
+    fn refers_to_rows(&self) -> bool {
+        self.job.is_some()
+            || self.job_options.has_chains()
+            || matches!(self.trigger_options.calendar, Some(OrNone(Some(_))))
+    }
+
+    /// Stores everything or nothing, and returns the job's key.
+    fn store_in(&self, store: &JobStore) -> Result<Key> {
+        let (job_key, job) = match &self.job {
+            Some(name) => (names::job(store, name, self.job_group.as_deref())?.key, None),
+            None => {
+                let key =
+                    self.job_group.as_ref().map_or(self.key(), |group| Key::new(group, &self.name));
+                let mut job = Job::new(&key).handler(CommandHandler::NAME);
+                self.job_options.apply(&mut job, &self.job_options.chains(store)?)?;
+                (key, Some(job))
+            }
+        };
+        let trigger = (!self.no_schedule).then(|| self.trigger(store, &job_key)).transpose()?;
+        let if_exists = if self.replace { IfExists::Replace } else { IfExists::Fail };
+        store.transaction(|changes| {
+            if let Some(job) = &job {
+                changes.store_job(job.clone(), if_exists)?;
+            }
+            if let Some(trigger) = &trigger {
+                changes.store_trigger(trigger.clone(), if_exists)?;
+                if self.paused {
+                    changes.pause_trigger(&trigger.key)?;
+                }
+            }
+            Ok(())
+        })?;
+        Ok(job_key)
+    }
+
+    fn trigger(&self, store: &JobStore, job: &Key) -> Result<Trigger> {
+        let zone = zone_or_local(self.trigger_options.tz.as_ref())?;
+        let mut trigger = Trigger::new(self.key(), "once")?.job(job).time_zone(zone)?;
+        self.trigger_options.apply(&mut trigger, store.now())?;
+        Ok(trigger)
+    }
+}
+
+/// Only a warning: the scheduler may have another `PATH`, or run on another machine.
+pub fn warn_of_missing_program(store: &JobStore, job: &Key, out: &mut Out) -> Result {
+    let program = store.job(job)?.as_ref().and_then(show::program);
+    let Some(Program { argv, cwd, env, .. }) = program else { return Ok(()) };
+    let Some(name) = argv.first() else { return Ok(()) };
+    let path = env.get("PATH").map(Into::into).or(std::env::var_os("PATH")).unwrap_or_default();
+    let found = match name.contains('/') {
+        true => cwd.unwrap_or_default().join(name).is_file(),
+        false => std::env::split_paths(&path).any(|folder| folder.join(name).is_file()),
+    };
+    let advice = if name.contains(' ') { " For a shell line, use -- sh -c 'LINE'." } else { "" };
+    if found {
+        Ok(())
+    } else {
+        out.note(format_args!("Warning: cannot find the program `{name}`.{advice}"))
+    }
+}

@@ -1,0 +1,25 @@
+//! `completions`
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::failure::Result;
+use crate::output::Out;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  source <(quartzite completions bash)
+  quartzite completions fish > ~/.config/fish/completions/quartzite.fish")]
+pub struct Args {
+    /// The shell to complete in
+    #[arg(ignore_case = true)]
+    shell: Shell,
+}
+
+pub fn completions(args: &Args, out: &mut Out) -> Result {
+    // The generator panics if a write fails, as one to a closed pipe does.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut crate::Cli::command(), "quartzite", &mut script);
+    out.raw(&script)
+}

@@ -1,0 +1,88 @@
+//! `edit`
+
+use quartzite::JobStore;
+
+use super::{add, show};
+use crate::failure::{Result, refuse};
+use crate::input::names::{self, Target};
+use crate::input::options::{JobOptions, TriggerOptions};
+use crate::output::Out;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+The defaults are those of `add`: here, what is not given stays as it is, and so does a pause. Times \
+are read in the trigger's zone. The value `none` takes away an end, a timeout and the like.
+
+Examples:
+  quartzite edit backup --schedule '0 3 * * *' --timeout none
+  quartzite edit backup -- ./backup.sh --full
+  quartzite edit --job sync --max-retries 5")]
+pub struct Args {
+    /// A trigger, as NAME or GROUP.NAME; if there is none, a job
+    name: Option<String>,
+    /// The group that the name is in
+    #[arg(long, short, alias = "trigger-group")]
+    group: Option<String>,
+    /// The job to edit; with a NAME, the job that this trigger is to fire from now on
+    #[arg(long, short, alias = "job-name")]
+    job: Option<String>,
+    #[command(flatten)]
+    trigger_options: TriggerOptions,
+    #[command(flatten)]
+    job_options: JobOptions,
+}
+
+pub fn edit(args: &Args, store: &JobStore, out: &mut Out) -> Result {
+    let group = args.group.as_deref();
+    let (target, new_job) = match (&args.name, &args.job) {
+        (Some(name), job) => {
+            let job = job.as_ref().map(|job| names::job(store, job, None)).transpose()?;
+            (names::target(store, name, group)?, job.map(|job| job.key))
+        }
+        (None, Some(job)) => (Target::Job(names::job(store, job, group)?), None),
+        (None, None) => refuse!("give the NAME of a trigger, or --job"),
+    };
+    let edits_trigger = !args.trigger_options.is_empty() || new_job.is_some();
+    let (trigger, job) = match target {
+        Target::Trigger(info) => {
+            (Some(info.trigger.key), new_job.clone().unwrap_or(info.trigger.job))
+        }
+        Target::Job(job) if edits_trigger => {
+            refuse!("{} is a job; trigger options need the name of a trigger", job.key)
+        }
+        Target::Job(job) => (None, job.key),
+    };
+    if !edits_trigger && args.job_options.is_empty() {
+        refuse!("there is nothing to change; `quartzite edit --help` lists the options");
+    }
+
+    let (chains, now) = (args.job_options.chains(store)?, store.now());
+    // The options are laid over the rows inside the transaction, so no other edit is undone. An
+    // edit's closure cannot fail, so a refusal is kept here and a stand-in error rolls back.
+    let mut refusal = None;
+    let stored = store.transaction(|changes| {
+        if !args.job_options.is_empty() {
+            changes.edit_job(&job, |job| refusal = args.job_options.apply(job, &chains).err())?;
+        }
+        if let Some(key) = trigger.as_ref().filter(|_| edits_trigger && refusal.is_none()) {
+            changes.edit_trigger(key, |trigger| {
+                if let Some(job) = &new_job {
+                    trigger.job = job.clone();
+                }
+                refusal = args.trigger_options.apply(trigger, now).err();
+            })?;
+        }
+        match refusal {
+            Some(_) => Err(quartzite::Error::System("the edit was refused".into())),
+            None => Ok(()),
+        }
+    });
+    refusal.map_or(Ok(()), Err)?;
+    stored?;
+    show::confirm("Changed", store, trigger.as_ref(), &job, out)?;
+    if args.job_options.argv.is_empty() {
+        Ok(())
+    } else {
+        add::warn_of_missing_program(store, &job, out)
+    }
+}

@@ -1,0 +1,88 @@
+//! One file for each command, or pair of commands.
+
+mod add;
+mod calendar;
+mod completions;
+mod edit;
+mod fire;
+mod history;
+mod init;
+mod list;
+mod next;
+mod pause;
+mod remove;
+mod run;
+mod show;
+mod status;
+
+use crate::database::Database;
+use crate::failure::Result;
+use crate::output::{Format, Out};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Create the store, or migrate its tables
+    Init,
+    /// Run the scheduler until SIGINT or SIGTERM
+    Run(run::Args),
+    /// Add a job that runs a program, and its trigger
+    Add(add::Args),
+    /// Print a schedule's fire times; needs no store
+    Next(next::Args),
+    /// List triggers, or jobs
+    #[command(alias = "ls")]
+    List(list::Args),
+    /// Show a trigger, a job or a run in full
+    Show(show::Args),
+    /// List runs, newest first
+    #[command(alias = "runs")]
+    History(history::Args),
+    /// Check the store; fails if nothing runs it, or triggers are in error or overdue
+    Status,
+    /// Stop triggers from firing; a run that is going finishes
+    Pause(pause::Args),
+    /// Let paused triggers fire again
+    #[command(alias = "unpause")]
+    Resume(pause::Args),
+    /// Change a trigger and its job, together or not at all
+    Edit(edit::Args),
+    /// Fire a trigger or a job now, even if it is paused
+    Fire(fire::FireArgs),
+    /// Tell runs that are going to stop
+    Interrupt(fire::InterruptArgs),
+    /// Remove a trigger, with the job that `add` made for it
+    #[command(aliases = ["rm", "delete"])]
+    Remove(remove::Args),
+    /// List, set and remove calendars: times at which triggers do not fire
+    #[command(alias = "calendars")]
+    Calendar(calendar::Args),
+    /// Print a completion script for a shell
+    #[command(alias = "completion")]
+    Completions(completions::Args),
+}
+
+impl Command {
+    pub fn execute(self, database: &Database, format: Format) -> Result {
+        let out = &mut Out::new(format);
+        let result = match self {
+            // It has its own way to print, and must not wait here for a stream that is stuck.
+            Self::Run(args) => return run::run(&args, database, format),
+            Self::Init => init::init(database, out),
+            Self::Add(args) => add::add(&args, database, out),
+            Self::Next(args) => next::next(&args, out),
+            Self::List(args) => list::list(&args, &database.open()?, out),
+            Self::Show(args) => show::show(&args, &database.open()?, out),
+            Self::History(args) => history::history(&args, &database.open()?, out),
+            Self::Status => status::status(&database.open()?, out),
+            Self::Pause(args) => pause::pause(&args, &database.open()?, out),
+            Self::Resume(args) => pause::resume(&args, &database.open()?, out),
+            Self::Edit(args) => edit::edit(&args, &database.open()?, out),
+            Self::Fire(args) => fire::fire(&args, &database.open()?, out),
+            Self::Interrupt(args) => fire::interrupt(&args, &database.open()?, out),
+            Self::Remove(args) => remove::remove(&args, &database.open()?, out),
+            Self::Calendar(args) => calendar::calendar(&args, &database.open()?, out),
+            Self::Completions(args) => completions::completions(&args, out),
+        };
+        result.and(out.flush())
+    }
+}

@@ -1,0 +1,56 @@
+//! `remove`
+
+use quartzite::{Job, JobStore};
+use serde_json::json;
+
+use super::run::HANDLERS;
+use crate::failure::Result;
+use crate::input::names::{self, Selector, Target};
+use crate::output::Out;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Pending runs are cancelled, a run that is going finishes, and the history stays. A job is removed \
+with all its triggers.
+
+Examples:
+  quartzite remove backup
+  quartzite remove --job sync")]
+pub struct Args {
+    #[command(flatten)]
+    selector: Selector,
+    /// Remove only the trigger
+    #[arg(long, conflicts_with = "job")]
+    keep_job: bool,
+}
+
+pub fn remove(args: &Args, store: &JobStore, out: &mut Out) -> Result {
+    let trigger = match args.selector.find(store)? {
+        Target::Trigger(info) => info.trigger,
+        Target::Job(job) if args.keep_job => {
+            return Err(names::missing("trigger", &job.key.to_string(), None).into());
+        }
+        Target::Job(job) => {
+            store.remove_job(&job.key)?;
+            let text = format!("Removed job {} and any triggers that it had.", job.key);
+            return out.report(text, &json!({ "trigger": null, "job": job.key }));
+        }
+    };
+    let with_job = !args.keep_job
+        && names::is_pair(store, &trigger)?
+        && store.job(&trigger.job)?.is_some_and(|job| !is_applications(&job));
+    let (key, job) = (&trigger.key, &trigger.job);
+    let text = if with_job {
+        store.remove_job(job)?;
+        format!("Removed trigger {key} and its job.")
+    } else {
+        store.remove_trigger(key)?;
+        format!("Removed trigger {key}. Job {job} stays.")
+    };
+    out.report(text, &json!({ "trigger": key, "job": with_job.then_some(job) }))
+}
+
+/// A job that is named after its handler is what `Job::new` makes, and code may still schedule it.
+fn is_applications(job: &Job) -> bool {
+    job.handler == job.key.name() && !HANDLERS.contains(&job.handler.as_str())
+}

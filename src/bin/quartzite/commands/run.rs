@@ -1,0 +1,193 @@
+//! `run`
+
+use std::time::Duration;
+
+use quartzite::command::{CommandHandler, Program};
+use quartzite::{
+    Concurrency, Event, Job, JobStore, RunInfo, Scheduler, Shutdown, StoreOptions, Zone,
+};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::database::{Database, Origin, creation_notice};
+use crate::failure::Result;
+use crate::input::durations;
+use crate::input::options::{positive, trimmed};
+use crate::input::times::zone_or_local;
+use crate::output::log::Log;
+use crate::output::{Format, harmless, outcome_style, to_json, words};
+
+const NOOP: &str = "noop";
+pub const HANDLERS: [&str; 2] = [CommandHandler::NAME, NOOP];
+
+const ALARM: (&str, &str) = ("quartzite", "on-failure");
+/// How long a shutdown waits, after SIGKILL, for the last runs to be stored.
+const LAST_COMMIT: Duration = Duration::from_secs(25);
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+It runs the jobs whose handler is `command` or `noop`, and prints a line for each run. Whoever can \
+write to the store can have it run any program.
+
+Examples:
+  quartzite run
+  quartzite run --on-failure 'mail -s \"A job failed\" ops@example.com'")]
+pub struct Args {
+    /// How many runs may be going at once
+    #[arg(long, short, value_name = "N", default_value = "10", value_parser = positive, allow_negative_numbers = true)]
+    workers: usize,
+    /// A shell line to run when a firing has failed for good; it reads that firing, as JSON, from
+    /// standard input
+    #[arg(long, value_name = "CMD", value_parser = shell_line)]
+    on_failure: Option<String>,
+    /// At a shutdown, let runs go on for this long before they are interrupted
+    #[arg(long, value_name = "LENGTH", default_value = "0s", value_parser = durations::parse)]
+    grace: Duration,
+    /// How long an interrupted program has between SIGTERM and SIGKILL
+    #[arg(long, value_name = "LENGTH", default_value = "5s", value_parser = durations::parse)]
+    kill_after: Duration,
+    /// How long finished runs are kept [default: 30d]
+    #[arg(long, value_name = "LENGTH", value_parser = durations::parse)]
+    keep_history: Option<Duration>,
+    /// How many finished runs are kept [default: 1000000]
+    #[arg(long, value_name = "N", value_parser = trimmed::<u64>)]
+    keep_runs: Option<u64>,
+    /// How late a firing may be before its misfire policy applies [default: 60s]
+    #[arg(long, value_name = "LENGTH", value_parser = durations::parse)]
+    misfire_threshold: Option<Duration>,
+}
+
+/// The line first runs when something has gone wrong, which is late to learn of an open quote.
+fn shell_line(text: &str) -> Result<String, String> {
+    match shell_words::split(text) {
+        Ok(words) if words.is_empty() => Err("it is empty".into()),
+        Ok(_) => Ok(text.into()),
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+pub fn run(args: &Args, database: &Database, format: Format) -> Result {
+    let (lines, notes) = (Log::new(anstream::stdout())?, Log::new(std::io::stderr())?);
+    trace_to(notes.clone());
+    let result = serve(args, database, format, &lines, &notes);
+    lines.finish();
+    report_dropped(lines.take_dropped(), &notes);
+    notes.finish();
+    result
+}
+
+fn serve(args: &Args, database: &Database, format: Format, lines: &Log, notes: &Log) -> Result {
+    let (store, origin) = database.create(args.store_options())?;
+    if origin == Origin::Created {
+        notes.line(harmless(&creation_notice(&store)));
+    }
+    let (stopped, has_stopped) = std::sync::mpsc::channel();
+    let reporter = Reporter {
+        lines: lines.clone(),
+        notes: notes.clone(),
+        format,
+        // Each time carries its offset, so UTC misleads nobody where the zone has no name.
+        zone: zone_or_local(None).unwrap_or_default(),
+        greeting: format!(
+            "Running {} with {}.",
+            store.location(),
+            words::count(args.workers, "worker")
+        ),
+    };
+    let mut builder = Scheduler::builder(store.clone())
+        .workers(args.workers)
+        .register(CommandHandler::NAME, CommandHandler::new().grace(args.kill_after))
+        .handler(NOOP, |_| Ok(()))
+        .shutdown(Shutdown::new().grace(args.grace).deadline(args.kill_after + LAST_COMMIT))
+        .listener(move |event| match event {
+            Event::Stopped => _ = stopped.send(()),
+            _ => reporter.report(event),
+        });
+    if let Some(line) = &args.on_failure {
+        store.declare_job(alarm(line)?)?;
+        builder = builder.failure_job(ALARM);
+    }
+    builder.build()?.run_until_signal()?;
+    // Every run's line is queued before this event. It never comes if a run outlasts the shutdown.
+    has_stopped.recv_timeout(Duration::from_secs(5)).ok();
+    Ok(())
+}
+
+impl Args {
+    fn store_options(&self) -> StoreOptions {
+        let options = JobStore::options();
+        let options = self.keep_history.into_iter().fold(options, StoreOptions::keep_history);
+        let options = self.keep_runs.into_iter().fold(options, StoreOptions::keep_runs);
+        self.misfire_threshold.into_iter().fold(options, StoreOptions::misfire_threshold)
+    }
+}
+
+/// Alarms take turns, so that a burst of failures leaves the workers to the jobs; the timeout keeps
+/// one that hangs from silencing the rest.
+fn alarm(line: &str) -> quartzite::Result<Job> {
+    Job::new(ALARM)
+        .handler(CommandHandler::NAME)
+        .description("The alarm of `quartzite run --on-failure`")
+        .concurrency(Concurrency::PerJob)
+        .timeout(Duration::from_secs(300))
+        .max_retries(3)
+        .retry_delay(Duration::from_secs(10))
+        .data(&Program::new(["/bin/sh", "-c", line]))
+}
+
+/// Prints the library's warnings, less those about failed runs, which have a line already.
+fn trace_to(notes: Log) {
+    let targets = Targets::new()
+        .with_default(LevelFilter::INFO)
+        .with_target("quartzite::scheduler::handler", LevelFilter::OFF);
+    let layer = tracing_subscriber::fmt::layer().with_ansi(false).with_target(false);
+    tracing_subscriber::registry()
+        .with(layer.with_writer(move || notes.clone()))
+        .with(targets)
+        .init();
+}
+
+fn report_dropped(count: u64, notes: &Log) {
+    if count > 0 {
+        notes.line(format!(
+            "The log fell behind and lost up to {count} lines; the history has those runs."
+        ));
+    }
+}
+
+struct Reporter {
+    lines: Log,
+    notes: Log,
+    format: Format,
+    zone: Zone,
+    greeting: String,
+}
+
+impl Reporter {
+    fn report(&self, event: &Event) {
+        match event {
+            Event::Started => self.notes.line(harmless(&self.greeting)),
+            Event::ShuttingDown => self.notes.line("Shutting down.".into()),
+            Event::Dropped(count) => report_dropped(*count, &self.notes),
+            Event::RunFinished(run) => match self.format {
+                Format::Json => to_json(run).into_iter().for_each(|json| self.lines.line(json)),
+                Format::Text => self.lines.line(self.describe(run)),
+            },
+            _ => {}
+        }
+    }
+
+    fn describe(&self, run: &RunInfo) -> String {
+        let end = run.finished_time.unwrap_or(run.due_time);
+        let (time, style) = (self.zone.local(end).format("%FT%T%:z"), outcome_style(run.outcome));
+        let took = words::took(run, end).map(|took| format!(" in {took}")).unwrap_or_default();
+        let name = harmless(&words::run_name(run));
+        let summary = harmless(&words::run_summary(run));
+        let colon = if summary.is_empty() { "" } else { ": " };
+        format!(
+            "{time} run {} {name} {style}{}{style:#}{took}{colon}{summary}",
+            run.run_id, run.outcome
+        )
+    }
+}

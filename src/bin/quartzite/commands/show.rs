@@ -1,0 +1,230 @@
+//! `show`, and the summary that `add` and `edit` print.
+
+use chrono::{DateTime, Utc};
+use quartzite::command::{CommandHandler, Program};
+use quartzite::{Job, JobStore, Key, RunId, RunInfo, RunQuery, TriggerInfo, TriggerQuery, Zone};
+use serde_json::json;
+
+use super::history;
+use crate::failure::{Result, refuse};
+use crate::input::names::{Selector, Target};
+use crate::input::options::trimmed;
+use crate::input::times::zone_or_local;
+use crate::output::table::Table;
+use crate::output::{BAD, BOLD, Out, outcome_style, state_style, words};
+
+const UPCOMING: usize = 3;
+const RECENT: usize = 5;
+const TRIGGERS: usize = 10;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  quartzite show backup
+  quartzite show --job sync
+  quartzite show --run 1207")]
+pub struct Args {
+    #[command(flatten)]
+    selector: Selector,
+    /// A run, with its output
+    #[arg(long, alias = "run-id", value_name = "ID", value_parser = trimmed::<i64>, conflicts_with_all = ["name", "job", "group"])]
+    run: Option<i64>,
+}
+
+pub fn show(args: &Args, store: &JobStore, out: &mut Out) -> Result {
+    // Times carry their offset, so UTC misleads nobody on a machine whose zone has no name.
+    let (local, now) = (zone_or_local(None).unwrap_or_default(), store.now());
+    if let Some(id) = args.run {
+        let Some(run) = store.run(RunId(id))? else { refuse!("run {id} does not exist") };
+        return if out.is_json() { out.json(&run) } else { print_run(&run, &local, now, out) };
+    }
+    let (runs, zone) = match args.selector.find(store)? {
+        Target::Trigger(info) => {
+            let runs = store.runs(&history::runs_of(store, &info.trigger)?.limit(RECENT))?;
+            let (job, times) = (store.job(&info.trigger.job)?, upcoming(store, &info)?);
+            if out.is_json() {
+                return out.json(
+                    &json!({ "trigger": info, "job": job, "upcoming": times, "runs": runs }),
+                );
+            }
+            print_trigger(&info, &times, now, out)?;
+            job.iter().try_for_each(|job| print_job(job, out))?;
+            (runs, zone_of(&info))
+        }
+        Target::Job(job) => {
+            let runs = store.runs(&RunQuery::new().job(&job.key).limit(RECENT))?;
+            let triggers = store.triggers(&TriggerQuery::new().job(&job.key).limit(TRIGGERS))?;
+            if out.is_json() {
+                return out.json(&json!({ "job": job, "triggers": triggers, "runs": runs }));
+            }
+            print_job(&job, out)?;
+            let keys = triggers.iter().map(|info| &info.trigger.key);
+            let more = if triggers.len() == TRIGGERS { " (`list --job` has them all)" } else { "" };
+            out.field("Triggers", joined(keys).unwrap_or("none".into()) + more)?;
+            (runs, local)
+        }
+    };
+    if !runs.is_empty() {
+        out.line("")?;
+    }
+    Table::new(history::COLUMNS).print(out, &history::rows(&runs, &zone, now))
+}
+
+/// Says what has been stored, and when it fires next.
+pub fn confirm(
+    verb: &str,
+    store: &JobStore,
+    trigger: Option<&Key>,
+    job: &Key,
+    out: &mut Out,
+) -> Result {
+    let Some(info) = trigger.map(|key| store.trigger(key)).transpose()?.flatten() else {
+        return out.report(format_args!("{verb} job {job}."), &json!({ "job": store.job(job)? }));
+    };
+    let (trigger, times) = (&info.trigger, upcoming(store, &info)?);
+    if out.is_json() {
+        return out.json(&json!({ "trigger": info, "job": store.job(job)?, "upcoming": times }));
+    }
+    out.line(format_args!(
+        "{verb} {}: {} ({}).",
+        trigger.key, trigger.schedule, trigger.time_zone
+    ))?;
+    if info.state.is_paused() || times.is_empty() {
+        out.styled_field("State", state_style(info.state), info.state)?;
+    }
+    print_times(&info, &times, store.now(), out)
+}
+
+/// The program of a `command` job.
+pub fn program(job: &Job) -> Option<Program> {
+    serde_json::from_str(job.data.as_deref().filter(|_| job.handler == CommandHandler::NAME)?).ok()
+}
+
+fn upcoming(store: &JobStore, info: &TriggerInfo) -> Result<Vec<DateTime<Utc>>> {
+    Ok(if info.error.is_some() {
+        Vec::new()
+    } else {
+        store.upcoming(&info.trigger.key, UPCOMING)?
+    })
+}
+
+/// A row with a mistyped zone must still be shown.
+fn zone_of(info: &TriggerInfo) -> Zone {
+    info.trigger.time_zone.parse().unwrap_or_default()
+}
+
+fn joined<'a>(keys: impl IntoIterator<Item = &'a Key>) -> Option<String> {
+    let names: Vec<_> = keys.into_iter().map(Key::to_string).collect();
+    (!names.is_empty()).then(|| names.join(", "))
+}
+
+/// Prints the fields that have a value.
+fn fields<const N: usize>(out: &mut Out, fields: [(&str, Option<String>); N]) -> Result {
+    let mut given = fields.into_iter().filter_map(|(label, value)| Some((label, value?)));
+    given.try_for_each(|(label, value)| out.field(label, value))
+}
+
+fn print_times(
+    info: &TriggerInfo,
+    times: &[DateTime<Utc>],
+    now: DateTime<Utc>,
+    out: &mut Out,
+) -> Result {
+    let mut label = if info.state.is_paused() { "If resumed" } else { "Next" };
+    for &time in times {
+        out.field(std::mem::take(&mut label), words::moment(time, &zone_of(info), now))?;
+    }
+    info.error.iter().try_for_each(|error| out.styled_field("Error", BAD, error))
+}
+
+fn print_trigger(
+    info: &TriggerInfo,
+    times: &[DateTime<Utc>],
+    now: DateTime<Utc>,
+    out: &mut Out,
+) -> Result {
+    let trigger = &info.trigger;
+    let moment = |time: Option<_>| time.map(|time| words::moment(time, &zone_of(info), now));
+    out.styled(BOLD, format_args!("Trigger {}", trigger.key))?;
+    out.styled_field("State", state_style(info.state), info.state)?;
+    out.field("Schedule", format_args!("{} ({})", trigger.schedule, trigger.time_zone))?;
+    print_times(info, times, now, out)?;
+    fields(
+        out,
+        [
+            ("Last", moment(info.prev_fire_time)),
+            ("Start", moment(trigger.start_time)),
+            ("End", moment(trigger.end_time)),
+            ("Repeat count", trigger.repeat_count.map(|count| count.to_string())),
+            ("Calendar", trigger.calendar.clone()),
+            ("Misfire", Some(trigger.misfire_policy.to_string())),
+            ("Priority", Some(trigger.priority.to_string())),
+            ("Data", trigger.data.clone()),
+        ],
+    )
+}
+
+fn print_job(job: &Job, out: &mut Out) -> Result {
+    out.styled(BOLD, format_args!("Job {}", job.key))?;
+    fields(
+        out,
+        [("Description", job.description.clone()), ("Handler", Some(job.handler.clone()))],
+    )?;
+    match program(job) {
+        Some(Program { argv, cwd, env, .. }) => {
+            // Values are often secrets, and this is often pasted. `--json` has them.
+            let variables = env.into_keys().collect::<Vec<_>>().join(", ");
+            fields(
+                out,
+                [
+                    ("Program", Some(shell_words::join(argv))),
+                    ("Folder", cwd.map(|folder| folder.display().to_string())),
+                    ("Variables", Some(variables).filter(|names| !names.is_empty())),
+                ],
+            )?;
+        }
+        None => fields(out, [("Data", job.data.clone())])?,
+    }
+    let retries =
+        format!("{}, the first after {}", job.max_retries, words::length(job.retry_delay));
+    fields(
+        out,
+        [
+            ("Concurrency", Some(format!("{}; when busy, {}", job.concurrency, job.when_busy))),
+            ("Recover", Some(if job.recover { "yes" } else { "no" }.into())),
+            ("Retries", (job.max_retries > 0).then_some(retries)),
+            ("Timeout", job.timeout.map(words::length)),
+            ("Shards", (job.shards > 1).then(|| job.shards.to_string())),
+            ("Parameters", job.shard_parameters.clone()),
+            ("On success", joined(&job.on_success)),
+            ("On failure", joined(&job.on_failure)),
+        ],
+    )
+}
+
+pub fn print_run(run: &RunInfo, zone: &Zone, now: DateTime<Utc>, out: &mut Out) -> Result {
+    let moment = |time| words::moment(time, zone, now);
+    out.styled(BOLD, format_args!("Run {}", run.run_id))?;
+    out.styled_field("Outcome", outcome_style(run.outcome), run.outcome)?;
+    fields(
+        out,
+        [
+            ("Trigger", run.trigger.as_ref().map(Key::to_string)),
+            ("Job", Some(run.job.to_string())),
+            ("Firing", Some(format!("{}, attempt {}", run.firing_id, run.attempt))),
+            ("Shard", (run.shards > 1).then(|| format!("{} of {}", run.shard, run.shards))),
+            ("Scheduled", Some(moment(run.scheduled_time))),
+            ("Due", (run.due_time != run.scheduled_time).then(|| moment(run.due_time))),
+            ("Started", run.started_time.map(moment)),
+            ("Took", words::took(run, now)),
+            ("Instance", run.instance.clone()),
+        ],
+    )?;
+    for (label, text) in [("Error", &run.error), ("Output", &run.output)] {
+        if let Some(text) = text {
+            out.field(label, "")?;
+            out.block(text)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,89 @@
+//! `status`
+
+use std::collections::BTreeMap;
+
+use quartzite::{Health, JobStore, Outcome, TriggerQuery, TriggerState};
+use serde::Serialize;
+
+use crate::failure::{Failure, Result};
+use crate::output::{BAD, BOLD, GOOD, HELD, Out, words};
+
+/// How many of the triggers in error are named.
+const NAMED: usize = 5;
+
+#[derive(Serialize)]
+struct Status {
+    location: String,
+    healthy: bool,
+    problems: Vec<String>,
+    #[serde(flatten)]
+    health: Health,
+    last_day: BTreeMap<Outcome, u64>,
+}
+
+pub fn status(store: &JobStore, out: &mut Out) -> Result {
+    let health = store.health()?;
+    let mut last_day = BTreeMap::new();
+    for count in store.outcome_counts(health.time - chrono::Duration::days(1))? {
+        *last_day.entry(count.outcome).or_default() += count.runs;
+    }
+    let (healthy, problems) = (health.is_healthy(), problems(&health));
+    let status = Status { location: store.location(), healthy, problems, health, last_day };
+    let printed = if out.is_json() { out.json(&status) } else { print(&status, store, out) };
+    // The exit status is the answer, even for a reader who has closed the pipe.
+    if healthy { printed } else { Err(Failure::Unhealthy(status.problems.join("; "))) }
+}
+
+fn problems(health: &Health) -> Vec<String> {
+    let triggers = |count: u64, what| {
+        (count > 0).then(|| format!("{} {what}", words::count(count, "trigger")))
+    };
+    let problems = [
+        health.instances.is_empty().then(|| "no scheduler is running this store".into()),
+        triggers(health.count(TriggerState::Error), "in error"),
+        triggers(health.overdue, "overdue"),
+    ];
+    problems.into_iter().flatten().collect()
+}
+
+fn tally<T: ToString>(counts: impl IntoIterator<Item = (T, u64)>) -> String {
+    let counts = counts.into_iter().filter(|(_, count)| *count > 0);
+    let parts: Vec<_> = counts
+        .map(|(what, count)| format!("{count} {}", what.to_string().to_lowercase()))
+        .collect();
+    if parts.is_empty() { "none".into() } else { parts.join(", ") }
+}
+
+fn print(status: &Status, store: &JobStore, out: &mut Out) -> Result {
+    let health = &status.health;
+    out.styled(BOLD, &status.location)?;
+    match status.healthy {
+        true => out.styled_field("Status", GOOD, "healthy")?,
+        false => out.styled_field("Status", BAD, "needs attention")?,
+    }
+    if health.instances.is_empty() {
+        out.styled_field("Scheduler", BAD, "none is running")?;
+    }
+    for instance in &health.instances {
+        let started = words::relative(instance.started_time, health.time);
+        let handlers = instance.handlers.join(", ");
+        out.field("Scheduler", format_args!("{}, started {started} ({handlers})", instance.id))?;
+    }
+    out.field("Triggers", tally(health.triggers.clone()))?;
+    out.field("Runs", tally([("running", health.running_runs), ("pending", health.pending_runs)]))?;
+    out.field("Last day", tally(status.last_day.clone()))?;
+    if health.overdue > 0 {
+        out.styled_field("Overdue", BAD, words::count(health.overdue, "trigger"))?;
+    }
+    if !health.missing_handlers.is_empty() && !health.instances.is_empty() {
+        out.styled_field("No handler", HELD, health.missing_handlers.join(", "))?;
+    }
+    health.pauses.iter().try_for_each(|scope| out.styled_field("Paused", HELD, scope))?;
+    if health.count(TriggerState::Error) > 0 {
+        for info in store.triggers(&TriggerQuery::new().state(TriggerState::Error).limit(NAMED))? {
+            let error = info.error.unwrap_or_default();
+            out.styled_field("Error", BAD, format_args!("{}: {error}", info.trigger.key))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,6 @@
+//! Reads what people type.
+
+pub mod durations;
+pub mod names;
+pub mod options;
+pub mod times;

@@ -1,0 +1,187 @@
+//! Instants as people type them, and the zone that they mean.
+
+use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Utc};
+use quartzite::Zone;
+
+use super::durations;
+
+const FORMS: &str =
+    "use a form such as 2027-03-01T09:00:00Z, '2027-03-01 09:00', 2027-03-01 or +10m";
+const DATES: [&str; 5] = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%B %d %Y"];
+const CLOCKS: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
+
+/// A time that has been read, before its zone and the present moment are known.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Time {
+    Instant(DateTime<Utc>),
+    Local(NaiveDateTime),
+    /// A date alone.
+    Day(NaiveDate),
+    FromNow(chrono::Duration),
+}
+
+impl Time {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let text = text.split_whitespace().collect::<Vec<_>>().join(" ").to_ascii_uppercase();
+        let length = |text| {
+            chrono::Duration::from_std(durations::parse(text)?).map_err(|error| error.to_string())
+        };
+        if text == "NOW" {
+            Ok(Self::FromNow(chrono::Duration::zero()))
+        } else if let Some(ahead) = text.strip_prefix('+').or(text.strip_prefix("IN ")) {
+            length(ahead).map(Self::FromNow)
+        } else if let Some(back) = text.strip_prefix('-').or(text.strip_suffix(" AGO")) {
+            length(back).map(|length| Self::FromNow(-length))
+        } else {
+            dated(&text.replace(", ", " ")).ok_or_else(|| explain(&text))
+        }
+    }
+
+    /// Like `parse`, where a bare length can only mean that long ago.
+    pub fn parse_past(text: &str) -> Result<Self, String> {
+        Self::parse(text).or_else(|error| Self::parse(&format!("-{text}")).map_err(|_| error))
+    }
+
+    /// # Errors
+    /// If a clock change skips or repeats a local time.
+    pub fn resolve(self, zone: &Zone, now: DateTime<Utc>) -> Result<DateTime<Utc>, String> {
+        match self {
+            Self::Instant(time) => Ok(time),
+            Self::FromNow(length) => Ok(now + length),
+            Self::Local(local) => zone.instant(local).map_err(|error| error.to_string()),
+            Self::Day(date) => Self::Local(date.and_time(NaiveTime::MIN)).resolve(zone, now),
+        }
+    }
+
+    /// Like `resolve`, for the inclusive end of a span: a date alone takes in that whole day.
+    pub fn resolve_end(self, zone: &Zone, now: DateTime<Utc>) -> Result<DateTime<Utc>, String> {
+        match self {
+            Self::Day(date) => Self::Day(date + chrono::Days::new(1))
+                .resolve(zone, now)
+                .map(|midnight| midnight - chrono::Duration::milliseconds(1)),
+            _ => self.resolve(zone, now),
+        }
+    }
+}
+
+fn dated(text: &str) -> Option<Time> {
+    let (date, rest) = DATES.iter().find_map(|format| {
+        // chrono would read 01/02/03 as a day in the year 1.
+        let is_spelt_out = |(date, _): &(NaiveDate, &str)| {
+            (1..=9999).contains(&date.year()) && text.contains(&format!("{:04}", date.year()))
+        };
+        NaiveDate::parse_and_remainder(text, format).ok().filter(is_spelt_out)
+    })?;
+    if rest.is_empty() {
+        return Some(Time::Day(date));
+    }
+    let rest = rest.strip_prefix(['T', ' '])?;
+    CLOCKS.iter().find_map(|format| {
+        let (clock, offset) = NaiveTime::parse_and_remainder(rest, format).ok()?;
+        let local = date.and_time(clock);
+        match offset.trim() {
+            "" => Some(Time::Local(local)),
+            "Z" | "UTC" | "GMT" => Some(Time::Instant(local.and_utc())),
+            offset => Some(Time::Instant(local.checked_sub_offset(utc_offset(offset)?)?.and_utc())),
+        }
+    })
+}
+
+fn utc_offset(text: &str) -> Option<FixedOffset> {
+    let noon = DateTime::parse_from_str(&format!("2000-01-01 12:00 {text}"), "%F %R %#z");
+    noon.ok().map(|time| *time.offset())
+}
+
+/// Why `text` is not a time.
+fn explain(text: &str) -> String {
+    let first = text.split([' ', 'T']).next().unwrap_or_default();
+    let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let parts: Vec<&str> = first.split(['/', '-', '.']).collect();
+    match parts[..] {
+        [year, _, _] if parts.iter().all(|part| is_number(part)) => match dated(first) {
+            _ if year.len() != 4 => {
+                "it is ambiguous, as the day or the month could come first; write YYYY-MM-DD".into()
+            }
+            None => format!("there is no date {first}"),
+            Some(_) => "its time of day is not valid; write HH:MM or HH:MM:SS, and then any UTC offset, such as +01:00".into(),
+        },
+        _ if is_number(text) => format!("a bare number is ambiguous; {FORMS}"),
+        _ if durations::parse(text).is_ok() => {
+            "it is ambiguous; put + in front for the future, or - for the past".into()
+        }
+        _ if CLOCKS.iter().any(|format| NaiveTime::parse_from_str(text, format).is_ok()) => {
+            "it is ambiguous without a date; write it like '2027-03-01 09:00'".into()
+        }
+        _ => format!("it is not a time; {FORMS}"),
+    }
+}
+
+/// The zone that was given, or else this machine's.
+pub fn zone_or_local(given: Option<&Zone>) -> Result<Zone, String> {
+    if let Some(zone) = given {
+        return Ok(zone.clone());
+    }
+    // `iana_time_zone` reads the system's setting, which `TZ` overrides.
+    let variable = std::env::var("TZ").ok();
+    let name = match variable.as_deref().map(|name| name.trim_start_matches(':')) {
+        Some("" | "UTC0") => "UTC".into(),
+        // A machine with no zone set keeps UTC.
+        None | Some("/etc/localtime") => iana_time_zone::get_timezone().unwrap_or("UTC".into()),
+        Some(name) => name.rsplit("zoneinfo/").next().unwrap_or(name).into(),
+    };
+    name.parse().map_err(|_| {
+        format!("this machine's time zone, {name}, is not an IANA name; give one with --tz")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn berlin(text: &str) -> Result<String, String> {
+        let now = "2027-03-01T07:50:00Z".parse().unwrap();
+        Ok(Time::parse(text)?.resolve(&"Europe/Berlin".parse().unwrap(), now)?.to_rfc3339())
+    }
+
+    #[test]
+    fn every_spelling_of_one_instant_gives_that_instant() {
+        for text in [
+            "2027-03-01T08:00:00Z",
+            "2027-03-01t08:00:00.000z",
+            "2027-03-01T09:00:00+01:00",
+            "2027-03-01 03:00 -0500",
+            "2027-03-01 10:00+02",
+            "2027-03-01 08:00 utc",
+            " 2027-03-01   09:00 ",
+            "2027-3-1T9:00:00",
+            "2027/03/01 9:00am",
+            "1 March 2027 09:00",
+            "mar 1, 2027 9:00 AM",
+            "+10m",
+            "in 10 minutes",
+        ] {
+            assert_eq!(berlin(text).as_deref(), Ok("2027-03-01T08:00:00+00:00"), "{text}");
+        }
+        assert_eq!(berlin("2027-03-01").unwrap(), "2027-02-28T23:00:00+00:00");
+        assert_eq!(berlin("50m ago").unwrap(), "2027-03-01T07:00:00+00:00");
+    }
+
+    #[test]
+    fn a_time_with_two_readings_or_none_is_refused_with_the_reason() {
+        for (text, reason) in [
+            ("01/02/2027", "day or the month"),
+            ("01-02-03 10:00", "day or the month"),
+            ("09:00", "without a date"),
+            ("10m", "put + in front"),
+            ("1800000000", "bare number"),
+            ("2027-02-30", "no date 2027-02-30"),
+            ("2027-03-01 25:00", "time of day"),
+            ("2027-03-01 09:00 EST", "UTC offset"),
+            ("2027-03-28 02:30", "does not exist"),
+            ("2027-10-31 02:30", "happens twice"),
+            ("soon", "not a time"),
+        ] {
+            assert!(berlin(text).unwrap_err().contains(reason), "{text}: {:?}", berlin(text));
+        }
+    }
+}
