@@ -1,1 +1,11 @@
-//! The operations page and HTTP API.
+//! The operations page and HTTP API, through real servers on loopback.
+
+mod access;
+mod api;
+mod browser;
+mod input;
+mod openapi;
+mod pages;
+mod support;
+mod tokens;
+mod webdriver;

@@ -1,0 +1,161 @@
+//! Tokens, sessions, and who a request comes from.
+
+use std::time::{Duration, Instant};
+
+use axum::http::HeaderMap;
+use axum::http::header::{AUTHORIZATION, COOKIE, HOST, ORIGIN};
+use axum::http::uri::Authority;
+use parking_lot::Mutex;
+use subtle::ConstantTimeEq;
+
+use crate::{Error, Result};
+
+const SESSION_LIFE: Duration = Duration::from_secs(24 * 3600);
+/// Counted for each role, so that readers cannot crowd operators out.
+const MOST_SESSIONS: usize = 256;
+
+/// What a caller may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Operator,
+    Reader,
+}
+
+/// A secret that can travel in a header.
+pub(super) struct Token(String);
+
+impl Token {
+    pub(super) fn parse(text: &str, subject: &str) -> Result<Self> {
+        match text.trim() {
+            "" => Err(refusal(subject, "it is empty; give it a long random value")),
+            text if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) => Ok(Self(text.into())),
+            _ => Err(refusal(subject, "it must be printable ASCII, to fit in an HTTP header")),
+        }
+    }
+
+    pub(super) fn from_env(variable: &str) -> Result<Option<Self>> {
+        std::env::var_os(variable)
+            .map(|value| Self::parse(&value.to_string_lossy(), variable))
+            .transpose()
+    }
+
+    pub(super) fn generate() -> Result<Self> {
+        let mut bytes = [0; 24];
+        getrandom::fill(&mut bytes)
+            .map_err(|error| Error::System(format!("cannot generate a secret: {error}")))?;
+        Ok(Self(bytes.iter().map(|byte| format!("{byte:02x}")).collect()))
+    }
+
+    pub(super) fn apart_from(self, full: &Self, subject: &str) -> Result<Self> {
+        if full.is(&self.0) {
+            return Err(refusal(subject, "it is the same as the token with full access"));
+        }
+        Ok(self)
+    }
+
+    pub(super) fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    fn is(&self, text: &str) -> bool {
+        self.0.as_bytes().ct_eq(text.as_bytes()).into()
+    }
+}
+
+fn refusal(subject: &str, reason: &str) -> Error {
+    Error::Invalid { subject: subject.into(), reason: reason.into() }
+}
+
+struct Session {
+    id: Token,
+    role: Role,
+    started: Instant,
+}
+
+/// The tokens, and the sessions that were opened with them.
+pub(super) struct Access {
+    token: Token,
+    read_token: Option<Token>,
+    /// Oldest first.
+    sessions: Mutex<Vec<Session>>,
+}
+
+impl Access {
+    pub(super) fn new(token: Token, read_token: Option<Token>) -> Self {
+        Self { token, read_token, sessions: Mutex::default() }
+    }
+
+    /// The role of a request's bearer token or, if it has none, of its session.
+    pub(super) fn role(&self, headers: &HeaderMap) -> Option<Role> {
+        if let Some(token) = bearer(headers) {
+            return self.role_of_token(token);
+        }
+        let name = session_cookie_name(headers);
+        let sessions = self.sessions.lock();
+        let mut live = sessions.iter().filter(|session| session.started.elapsed() < SESSION_LIFE);
+        live.find(|session| cookies(headers, &name).any(|id| session.id.is(id)))
+            .map(|session| session.role)
+    }
+
+    pub(super) fn role_of_token(&self, text: &str) -> Option<Role> {
+        let text = text.trim();
+        if self.token.is(text) {
+            return Some(Role::Operator);
+        }
+        self.read_token.as_ref().filter(|token| token.is(text)).map(|_| Role::Reader)
+    }
+
+    /// Opens a session, and returns its `Set-Cookie` value.
+    pub(super) fn sign_in(&self, role: Role, headers: &HeaderMap) -> Result<String> {
+        let id = Token::generate()?;
+        let cookie = session_cookie(headers, id.as_str(), SESSION_LIFE);
+        let mut sessions = self.sessions.lock();
+        if sessions.iter().filter(|session| session.role == role).count() >= MOST_SESSIONS
+            && let Some(oldest) = sessions.iter().position(|session| session.role == role)
+        {
+            sessions.remove(oldest);
+        }
+        sessions.push(Session { id, role, started: Instant::now() });
+        Ok(cookie)
+    }
+
+    /// Ends a request's session, and returns the `Set-Cookie` value that removes its cookie.
+    pub(super) fn sign_out(&self, headers: &HeaderMap) -> String {
+        let name = session_cookie_name(headers);
+        self.sessions.lock().retain(|session| !cookies(headers, &name).any(|id| session.id.is(id)));
+        session_cookie(headers, "", Duration::ZERO)
+    }
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token)
+}
+
+/// The values of the cookies of this name: a browser sends one for each path that matches.
+pub(super) fn cookies<'a>(headers: &'a HeaderMap, name: &'a str) -> impl Iterator<Item = &'a str> {
+    // Bytes, because another application's cookie in the same header need not be ASCII.
+    (headers.get_all(COOKIE).iter())
+        .flat_map(|header| header.as_bytes().split(|&byte| byte == b';'))
+        .filter_map(move |pair| {
+            str::from_utf8(pair).ok()?.trim().strip_prefix(name)?.strip_prefix('=')
+        })
+}
+
+/// Browsers share a host's cookies between its ports, so the name carries the port.
+fn session_cookie_name(headers: &HeaderMap) -> String {
+    let host = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    match host.and_then(|host| host.port_u16()) {
+        Some(port) => format!("quartzite_session_{port}"),
+        None => "quartzite_session".into(),
+    }
+}
+
+/// With no `Path`, a cookie belongs to the folder of the page that set it: the mount point as the
+/// browser sees it, even through a proxy.
+fn session_cookie(headers: &HeaderMap, id: &str, life: Duration) -> String {
+    let https = headers.get(ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
+    let secure = if https { "; Secure" } else { "" };
+    let name = session_cookie_name(headers);
+    format!("{name}={id}; Max-Age={}; HttpOnly; SameSite=Lax{secure}", life.as_secs())
+}

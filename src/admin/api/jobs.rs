@@ -1,0 +1,55 @@
+//! Listing, firing and interrupting jobs.
+
+use axum::extract::State;
+use axum::{Extension, Json};
+use serde_json::json;
+
+use super::{Reply, changed, fired, next_query, with_data};
+use crate::Key;
+use crate::admin::App;
+use crate::admin::access::Role;
+use crate::admin::details::visible_data;
+use crate::admin::filters::JobFilter;
+use crate::admin::input::{Body, InPath, Nothing, Params};
+use crate::admin::problem::{Answer, Problem};
+
+pub(in crate::admin) async fn list(State(app): App, Params(filter): Params<JobFilter>) -> Reply {
+    app.database
+        .read(move |store| {
+            let page = filter.find(store)?;
+            let rows = page.rows.iter().map(|row| with_data(row, None));
+            let rows = rows.collect::<Answer<Vec<_>>>()?;
+            Ok(Json(json!({ "jobs": rows, "next": next_query(page.next) })))
+        })
+        .await
+}
+
+pub(in crate::admin) async fn show(
+    State(app): App,
+    Extension(role): Extension<Role>,
+    InPath(key): InPath<Key>,
+) -> Reply {
+    app.database
+        .read(move |store| {
+            let job =
+                store.job(&key)?.ok_or_else(|| Problem::missing(format_args!("job {key}")))?;
+            with_data(&job, visible_data(job.data.as_deref(), role)).map(Json)
+        })
+        .await
+}
+
+pub(in crate::admin) async fn fire(
+    State(app): App,
+    InPath(key): InPath<Key>,
+    _: Body<Nothing>,
+) -> Reply {
+    app.database.write(|store| store.fire_job(key).map(fired).map_err(Problem::of_state)).await
+}
+
+pub(in crate::admin) async fn interrupt(
+    State(app): App,
+    InPath(key): InPath<Key>,
+    _: Body<Nothing>,
+) -> Reply {
+    app.database.write(|store| Ok(changed(store.interrupt_job(key)?))).await
+}

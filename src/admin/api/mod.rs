@@ -1,0 +1,43 @@
+//! The JSON API. The page's buttons call it too, so each change is written once.
+//!
+//! No route takes job data, a handler or a trigger's job: any of them could choose a program to run.
+
+pub(super) mod jobs;
+pub(super) mod pauses;
+pub(super) mod runs;
+pub(super) mod status;
+pub(super) mod triggers;
+
+use axum::Json;
+use axum::http::StatusCode;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::problem::{Answer, Problem};
+use crate::FiringId;
+
+type Reply = Answer<Json<Value>>;
+
+fn changed(count: usize) -> Json<Value> {
+    Json(json!({ "changed": count }))
+}
+
+fn fired(firing: FiringId) -> Json<Value> {
+    Json(json!({ "firing_id": firing }))
+}
+
+/// A job or trigger as JSON, with `data` in place of its own, or with no such field.
+fn with_data(row: &impl Serialize, data: Option<Value>) -> Answer<Value> {
+    let mut row = serde_json::to_value(row)
+        .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+    if let Some(fields) = row.as_object_mut() {
+        fields.remove("data");
+        fields.extend(data.map(|data| ("data".to_owned(), data)));
+    }
+    Ok(row)
+}
+
+/// The query string of the next page of a list.
+fn next_query(next: Option<impl Serialize>) -> Option<String> {
+    next.map(|filter| super::filters::link("", &filter))
+}

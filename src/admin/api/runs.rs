@@ -1,0 +1,72 @@
+//! Listing, interrupting and repeating runs.
+
+use axum::Json;
+use axum::extract::State;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Reply, changed, fired, next_query};
+use crate::admin::filters::RunFilter;
+use crate::admin::input::{Body, InPath, Nothing, Params};
+use crate::admin::problem::{Answer, Problem};
+use crate::admin::{App, details};
+use crate::{RunId, RunInfo, Zone};
+
+/// Names a run, in a path or a query string.
+#[derive(Deserialize)]
+pub(in crate::admin) struct Which {
+    pub id: RunId,
+}
+
+pub(in crate::admin) async fn list(State(app): App, Params(filter): Params<RunFilter>) -> Reply {
+    app.database
+        .read(move |store| {
+            let page = filter.find(store, &Zone::utc())?;
+            Ok(Json(json!({ "runs": page.rows, "next": next_query(page.next) })))
+        })
+        .await
+}
+
+pub(in crate::admin) async fn show(
+    State(app): App,
+    InPath(Which { id }): InPath<Which>,
+) -> Answer<Json<RunInfo>> {
+    app.database.read(move |store| details::run(store, id).map(Json)).await
+}
+
+pub(in crate::admin) async fn interrupt(
+    State(app): App,
+    InPath(Which { id }): InPath<Which>,
+    _: Body<Nothing>,
+) -> Reply {
+    app.database
+        .write(move |store| {
+            details::run(store, id)?;
+            store.interrupt_run(id).map_err(Problem::of_state)?;
+            Ok(changed(1))
+        })
+        .await
+}
+
+/// Fires the run's trigger again, or its job if it had no trigger.
+pub(in crate::admin) async fn rerun(
+    State(app): App,
+    InPath(Which { id }): InPath<Which>,
+    _: Body<Nothing>,
+) -> Reply {
+    app.database
+        .write(move |store| {
+            let run = details::run(store, id)?;
+            let Some(key) = &run.trigger else {
+                return store.fire_job(&run.job).map(fired).map_err(Problem::of_state);
+            };
+            // Firing the job alone would quietly drop the trigger's data.
+            if store.trigger(key)?.is_none_or(|info| info.trigger.job != run.job) {
+                return Err(Problem::conflict(format!(
+                    "run {id} cannot be run again: trigger {key} has been removed, or fires another job"
+                )));
+            }
+            store.fire_trigger(key).map(fired).map_err(Problem::of_state)
+        })
+        .await
+}

@@ -1,0 +1,127 @@
+//! Listing, firing and rescheduling triggers.
+
+use axum::extract::State;
+use axum::{Extension, Json};
+use chrono::SecondsFormat;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Reply, changed, fired, next_query, with_data};
+use crate::admin::App;
+use crate::admin::access::Role;
+use crate::admin::details::{self, TriggerDetails, UPCOMING, visible_data};
+use crate::admin::filters::{TriggerFilter, given};
+use crate::admin::input::{Body, InPath, Nothing, Params};
+use crate::admin::problem::{Answer, Problem};
+use crate::{JobStore, Key, Schedule, Trigger, Zone};
+
+pub(in crate::admin) async fn list(
+    State(app): App,
+    Params(filter): Params<TriggerFilter>,
+) -> Reply {
+    app.database
+        .read(move |store| {
+            let page = filter.find(store)?;
+            let rows = page.rows.iter().map(|row| with_data(row, None));
+            let rows = rows.collect::<Answer<Vec<_>>>()?;
+            Ok(Json(json!({ "triggers": rows, "next": next_query(page.next) })))
+        })
+        .await
+}
+
+pub(in crate::admin) async fn show(
+    State(app): App,
+    Extension(role): Extension<Role>,
+    InPath(key): InPath<Key>,
+) -> Reply {
+    app.database.read(move |store| describe(store, &key, role)).await
+}
+
+fn describe(store: &JobStore, key: &Key, role: Role) -> Reply {
+    let details = TriggerDetails::load(store, key)?;
+    let data = visible_data(details.info.trigger.data.as_deref(), role);
+    let mut trigger = with_data(&details.info, data)?;
+    trigger["upcoming"] = json!(details.upcoming);
+    trigger["blocked_by"] = json!(details.blocked_by);
+    trigger["pauses"] = json!(details.pauses);
+    trigger["has_handler"] = json!(details.has_handler);
+    Ok(Json(trigger))
+}
+
+pub(in crate::admin) async fn fire(
+    State(app): App,
+    InPath(key): InPath<Key>,
+    _: Body<Nothing>,
+) -> Reply {
+    app.database.write(|store| store.fire_trigger(key).map(fired).map_err(Problem::of_state)).await
+}
+
+pub(in crate::admin) async fn interrupt(
+    State(app): App,
+    InPath(key): InPath<Key>,
+    _: Body<Nothing>,
+) -> Reply {
+    app.database.write(|store| Ok(changed(store.interrupt_trigger(key)?))).await
+}
+
+/// The only parts of a trigger that can be changed over HTTP.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(in crate::admin) struct Edit {
+    schedule: String,
+    time_zone: Option<String>,
+}
+
+impl Edit {
+    fn parse(&self) -> Answer<impl Fn(&mut Trigger) + use<>> {
+        let schedule: Schedule = self.schedule.parse()?;
+        let zone: Option<Zone> =
+            self.time_zone.as_deref().and_then(given).map(str::parse).transpose()?;
+        Ok(move |trigger: &mut Trigger| {
+            trigger.schedule = schedule.to_string();
+            if let Some(zone) = &zone {
+                trigger.time_zone = zone.name().to_owned();
+            }
+        })
+    }
+}
+
+/// The times that an edit would give, with the trigger's start, end and calendar applied.
+pub(in crate::admin) async fn preview(
+    State(app): App,
+    InPath(key): InPath<Key>,
+    Params(edit): Params<Edit>,
+) -> Reply {
+    app.database
+        .read(move |store| {
+            let mut trigger = details::trigger(store, &key)?.trigger;
+            edit.parse()?(&mut trigger);
+            let zone: Zone = trigger.time_zone.parse()?;
+            let calendar = trigger.calendar.as_deref().map(|name| {
+                let missing = || Problem::conflict(format!("calendar {name} does not exist"));
+                store.calendar(name).map_err(Problem::of_state)?.ok_or_else(missing)
+            });
+            let times: Vec<_> = trigger
+                .preview(calendar.transpose()?.as_ref(), store.now())?
+                .take(UPCOMING)
+                .map(|time| zone.local(time).to_rfc3339_opts(SecondsFormat::AutoSi, true))
+                .collect();
+            let Trigger { schedule, time_zone, .. } = trigger;
+            Ok(Json(json!({ "schedule": schedule, "time_zone": time_zone, "times": times })))
+        })
+        .await
+}
+
+pub(in crate::admin) async fn reschedule(
+    State(app): App,
+    Extension(role): Extension<Role>,
+    InPath(key): InPath<Key>,
+    Body(edit): Body<Edit>,
+) -> Reply {
+    app.database
+        .write(move |store| {
+            store.edit_trigger(&key, edit.parse()?)?;
+            describe(store, &key, role)
+        })
+        .await
+}

@@ -1,0 +1,79 @@
+//! What the pages and the API both tell about one trigger, and how much job data a role sees.
+
+use chrono::{DateTime, Utc};
+use serde_json::Value;
+
+use super::access::Role;
+use super::problem::{Answer, Problem};
+use crate::{
+    Concurrency, Error, Job, JobStore, Key, Outcome, RunId, RunInfo, RunQuery, Scope, TriggerInfo,
+};
+
+/// How many fire times are shown.
+pub(super) const UPCOMING: usize = 5;
+const MOST_BLOCKERS: usize = 10;
+
+/// A trigger, and everything that decides when it runs.
+pub(super) struct TriggerDetails {
+    pub info: TriggerInfo,
+    pub job: Option<Job>,
+    pub upcoming: Vec<DateTime<Utc>>,
+    /// The runs that a firing would have to wait for.
+    pub blocked_by: Vec<RunInfo>,
+    /// The standing pauses whose scope it is in.
+    pub pauses: Vec<Scope>,
+    /// Whether a live instance has its job's handler.
+    pub has_handler: bool,
+}
+
+impl TriggerDetails {
+    pub(super) fn load(store: &JobStore, key: &Key) -> Answer<Self> {
+        let info = trigger(store, key)?;
+        let job = store.job(&info.trigger.job)?;
+        let upcoming = match store.upcoming(key, UPCOMING) {
+            // A faulty trigger has no times, and says why in its `error`.
+            Err(Error::Invalid { .. }) => Vec::new(),
+            times => times?,
+        };
+        let rivals = match job.as_ref().map(|job| job.concurrency) {
+            Some(Concurrency::PerJob) => Some(RunQuery::new().job(&info.trigger.job)),
+            Some(Concurrency::PerTrigger) => Some(RunQuery::new().trigger(key)),
+            _ => None,
+        };
+        let blocked_by = rivals
+            .map(|query| store.runs(&query.outcome(Outcome::Running).limit(MOST_BLOCKERS)))
+            .transpose()?
+            .unwrap_or_default();
+        let mut pauses = store.pauses()?;
+        pauses.retain(|scope| match scope {
+            Scope::TriggerGroup(group) => group == key.group(),
+            Scope::JobGroup(group) => group == info.trigger.job.group(),
+            other => *other == Scope::All,
+        });
+        let instances = store.instances()?;
+        let has_handler = job.as_ref().is_some_and(|job| {
+            instances.iter().any(|instance| instance.handlers.contains(&job.handler))
+        });
+        Ok(Self { info, job, upcoming, blocked_by, pauses, has_handler })
+    }
+}
+
+pub(super) fn trigger(store: &JobStore, key: &Key) -> Answer<TriggerInfo> {
+    store.trigger(key)?.ok_or_else(|| Problem::missing(format_args!("trigger {key}")))
+}
+
+pub(super) fn run(store: &JobStore, id: RunId) -> Answer<RunInfo> {
+    store.run(id)?.ok_or_else(|| Problem::missing(format_args!("run {id}")))
+}
+
+/// Job data as a role may see it. Any of it can be secret, so a reader sees none; `env` is where
+/// secrets usually are, so nobody sees its values. Text that is not JSON cannot be masked.
+pub(super) fn visible_data(data: Option<&str>, role: Role) -> Option<Value> {
+    let mut data: Value = serde_json::from_str(data.filter(|_| role == Role::Operator)?).ok()?;
+    match data.get_mut("env") {
+        Some(Value::Object(env)) => env.values_mut().for_each(|value| *value = "(hidden)".into()),
+        Some(env) => *env = "(hidden)".into(),
+        None => {}
+    }
+    Some(data)
+}

@@ -1,0 +1,260 @@
+//! The query strings of the three lists, which the pages and the API share.
+//!
+//! Every field is text, and blank text means "not given", as that is what a form sends.
+
+use std::str::FromStr;
+
+use chrono::{DateTime, NaiveDateTime, TimeDelta, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::problem::{Answer, Problem};
+use crate::{
+    FiringId, Job, JobQuery, JobStore, Key, Outcome, RunId, RunInfo, RunQuery, TriggerInfo,
+    TriggerQuery, TriggerState, Zone,
+};
+
+const USUAL_ROWS: usize = 50;
+pub(super) const MOST_ROWS: usize = 500;
+/// How late a trigger must be to be listed as overdue: the store's default misfire threshold.
+const OVERDUE: TimeDelta = TimeDelta::seconds(60);
+
+macro_rules! filter {
+    ($name:ident { $($field:ident),+ }) => {
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub(super) struct $name {
+            $(#[serde(skip_serializing_if = "String::is_empty")] pub $field: String,)+
+        }
+    };
+}
+
+filter!(TriggerFilter { search, group, state, job, job_group, after, after_group, limit });
+filter!(JobFilter { group, after, after_group, limit });
+filter!(RunFilter {
+    job,
+    job_group,
+    trigger,
+    trigger_group,
+    firing,
+    outcome,
+    since,
+    until,
+    before,
+    limit
+});
+
+/// Some rows, and the filter that gives the rows after them.
+pub(super) struct Page<T, F> {
+    pub rows: Vec<T>,
+    pub next: Option<F>,
+}
+
+impl<T, F> Page<T, F> {
+    /// `rows` were fetched with a limit of one more than `limit`, to see whether more follow.
+    fn new(mut rows: Vec<T>, limit: usize, after: impl FnOnce(&T) -> F) -> Self {
+        let more = rows.len() > limit;
+        rows.truncate(limit);
+        Self { next: rows.last().filter(|_| more).map(after), rows }
+    }
+}
+
+impl TriggerFilter {
+    pub(super) fn find(&self, store: &JobStore) -> Answer<Page<TriggerInfo, Self>> {
+        let limit = page_size(&self.limit)?;
+        let mut query = TriggerQuery::new().limit(limit + 1);
+        if let Some(search) = given(&self.search) {
+            query = query.search(search);
+        }
+        if let Some(group) = given(&self.group) {
+            query = query.group(group);
+        }
+        match given(&self.state) {
+            Some(state) if state.eq_ignore_ascii_case("overdue") => {
+                query = query.due_before(store.now() - OVERDUE);
+            }
+            Some(state) => query = query.state(state.parse::<TriggerState>()?),
+            None => {}
+        }
+        let is_job = |key: &Key| Ok(store.job(key)?.is_some());
+        if let Some(job) = key("job", &self.job_group, &self.job, is_job)? {
+            query = query.job(job);
+        } else if let Some(group) = given(&self.job_group) {
+            query = query.job_group(group);
+        }
+        if !self.after.is_empty() {
+            query = query.after((&self.after_group, &self.after));
+        }
+        Ok(Page::new(store.triggers(&query)?, limit, |last| Self {
+            after_group: last.trigger.key.group().into(),
+            after: last.trigger.key.name().into(),
+            ..self.clone()
+        }))
+    }
+}
+
+impl JobFilter {
+    pub(super) fn find(&self, store: &JobStore) -> Answer<Page<Job, Self>> {
+        let limit = page_size(&self.limit)?;
+        let mut query = JobQuery::new().limit(limit + 1);
+        if let Some(group) = given(&self.group) {
+            query = query.group(group);
+        }
+        if !self.after.is_empty() {
+            query = query.after((&self.after_group, &self.after));
+        }
+        Ok(Page::new(store.jobs(&query)?, limit, |last| Self {
+            after_group: last.key.group().into(),
+            after: last.key.name().into(),
+            ..self.clone()
+        }))
+    }
+}
+
+impl RunFilter {
+    /// Times with no offset are read in `zone`.
+    pub(super) fn find(&self, store: &JobStore, zone: &Zone) -> Answer<Page<RunInfo, Self>> {
+        let limit = page_size(&self.limit)?;
+        let mut query = RunQuery::new().limit(limit + 1);
+        for (what, group, name) in
+            [("job", &self.job_group, &self.job), ("trigger", &self.trigger_group, &self.trigger)]
+        {
+            if given(group).is_some() && given(name).is_none() {
+                return Err(Problem::bad_request(format!("{what}_group needs a {what} as well")));
+            }
+        }
+        let is_job = |key: &Key| Ok(store.job(key)?.is_some());
+        if let Some(job) = key("job", &self.job_group, &self.job, is_job)? {
+            query = query.job(job);
+        }
+        let is_trigger = |key: &Key| Ok(store.trigger(key)?.is_some());
+        if let Some(trigger) = key("trigger", &self.trigger_group, &self.trigger, is_trigger)? {
+            query = query.trigger(trigger);
+        }
+        if let Some(firing) = number("firing", &self.firing)? {
+            query = query.firing(FiringId(firing));
+        }
+        if let Some(outcome) = given(&self.outcome) {
+            query = query.outcome(outcome.parse::<Outcome>()?);
+        }
+        let since = time("since", &self.since, zone, store.now())?;
+        let until = time("until", &self.until, zone, store.now())?;
+        if since.zip(until).is_some_and(|(since, until)| since > until) {
+            return Err(Problem::bad_request("since is later than until"));
+        }
+        if let Some(since) = since {
+            query = query.since(since);
+        }
+        if let Some(until) = until {
+            query = query.until(until);
+        }
+        if let Some(before) = number("before", &self.before)? {
+            query = query.before(RunId(before));
+        }
+        let after = |last: &RunInfo| Self { before: last.run_id.to_string(), ..self.clone() };
+        Ok(Page::new(store.runs(&query)?, limit, after))
+    }
+}
+
+/// `path`, with a query string unless that would be empty.
+pub(super) fn link(path: &str, query: &impl Serialize) -> String {
+    match serde_urlencoded::to_string(query) {
+        Ok(query) if !query.is_empty() => format!("{path}?{query}"),
+        _ => path.into(),
+    }
+}
+
+pub(super) fn given(text: &str) -> Option<&str> {
+    Some(text.trim()).filter(|text| !text.is_empty())
+}
+
+fn number<T: FromStr>(what: &str, text: &str) -> Answer<Option<T>> {
+    let refusal = |_| Problem::bad_request(format!("{what} must be a whole number, not {text:?}"));
+    given(text).map(|text| text.parse().map_err(refusal)).transpose()
+}
+
+fn page_size(text: &str) -> Answer<usize> {
+    match number("limit", text)?.unwrap_or(USUAL_ROWS) {
+        limit @ 1..=MOST_ROWS => Ok(limit),
+        limit => {
+            Err(Problem::bad_request(format!("limit is {limit}; it must be 1 to {MOST_ROWS}")))
+        }
+    }
+}
+
+/// With a group, the key is exact, and need not exist any more. Without one, `name` is as the pages
+/// show it, `name` or `group.name`; as both parts can hold dots, the store decides between readings.
+fn key(
+    what: &str,
+    group: &str,
+    name: &str,
+    exists: impl Fn(&Key) -> Answer<bool>,
+) -> Answer<Option<Key>> {
+    /// Two names and a dot, in bytes.
+    const LONGEST: usize = 2 * 200 * 4 + 1;
+    let Some(typed) = given(name) else { return Ok(None) };
+    if given(group).is_some() {
+        return Ok(Some(Key::new(group, name)));
+    }
+    if typed.len() > LONGEST {
+        return Err(Problem::bad_request(format!("{what} is longer than any name")));
+    }
+    let splits =
+        typed.match_indices('.').map(|(dot, _)| Key::new(&typed[..dot], &typed[dot + 1..]));
+    for key in std::iter::once(Key::from(typed)).chain(splits) {
+        if exists(&key)? {
+            return Ok(Some(key));
+        }
+    }
+    let mut problem = Problem::missing(format_args!("{what} {typed}"));
+    problem.message.push_str("; letter case matters, and one in a group is written group.name");
+    Err(problem)
+}
+
+/// Reads RFC 3339, a date with or without a time in `zone`, or an age such as `15m` or `2 days ago`.
+pub(super) fn time(
+    what: &str,
+    text: &str,
+    zone: &Zone,
+    now: DateTime<Utc>,
+) -> Answer<Option<DateTime<Utc>>> {
+    let Some(typed) = given(text) else { return Ok(None) };
+    let text = typed.split_whitespace().collect::<Vec<_>>().join(" ").to_uppercase();
+    if let Some(time) = age(&text).and_then(|age| now.checked_sub_signed(age)) {
+        return Ok(Some(time));
+    }
+    let text = text.replace('/', "-");
+    // A `+` that was not escaped in the URL arrives as a space.
+    let with_plus = text.rsplit_once(' ').map(|(time, offset)| format!("{time}+{offset}"));
+    let mut absolute = std::iter::once(&text).chain(&with_plus);
+    let local = text.replacen('T', " ", 1);
+    let mut local = ["", ":00", " 00:00:00"].into_iter().map(|rest| format!("{local}{rest}"));
+    // A short year would take `01/02/03` for a date in the year 1.
+    if text.find('-') == Some(4) {
+        if let Some(time) = absolute.find_map(|text| text.parse::<DateTime<Utc>>().ok()) {
+            return Ok(Some(time));
+        }
+        let parse =
+            |text: String| NaiveDateTime::parse_from_str(&text, "%Y-%m-%d %H:%M:%S%.f").ok();
+        if let Some(local) = local.find_map(parse) {
+            return Ok(Some(zone.instant(local)?));
+        }
+    }
+    Err(Problem::bad_request(format!(
+        "{what}: {typed:?} is not a time; write it like 2027-01-31, 2027-01-31 09:30, \
+         2027-01-31T09:30:00Z, or as an age like 15m, 2h or 7d"
+    )))
+}
+
+fn age(text: &str) -> Option<TimeDelta> {
+    let text = text.trim_end_matches(" AGO");
+    let (count, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
+    let seconds = match unit.trim() {
+        "S" | "SEC" | "SECOND" | "SECONDS" => 1,
+        "M" | "MIN" | "MINUTE" | "MINUTES" => 60,
+        "H" | "HOUR" | "HOURS" => 3600,
+        "D" | "DAY" | "DAYS" => 86_400,
+        "W" | "WEEK" | "WEEKS" => 7 * 86_400,
+        _ => return None,
+    };
+    TimeDelta::try_seconds(count.parse::<i64>().ok()?.checked_mul(seconds)?)
+}

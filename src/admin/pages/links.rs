@@ -1,0 +1,53 @@
+//! Relative addresses of pages and API routes.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::admin::filters::link;
+use crate::{Key, RunId, Scope};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+pub(super) fn trigger(key: &Key) -> String {
+    link("trigger", key)
+}
+
+pub(super) fn run(id: RunId) -> String {
+    format!("run?id={id}")
+}
+
+pub(super) fn group(name: &str) -> String {
+    link("triggers", &[("group", name)])
+}
+
+/// The list of `triggers` or `runs`, for one job.
+pub(super) fn of_job(list: &str, job: &Key) -> String {
+    link(list, &[("job_group", job.group()), ("job", job.name())])
+}
+
+pub(super) fn runs_of_trigger(key: &Key) -> String {
+    link("runs", &[("trigger_group", key.group()), ("trigger", key.name())])
+}
+
+/// An API route of one of the `triggers` or `jobs`.
+pub(super) fn api(kind: &str, key: &Key, verb: &str) -> String {
+    format!("api/{kind}/{}/{}/{verb}", segment(key.group()), segment(key.name()))
+}
+
+/// The API route that does `pause` or `resume` to a scope.
+pub(super) fn api_of_scope(scope: &Scope, verb: &str) -> String {
+    match scope {
+        Scope::Trigger(key) => api("triggers", key, verb),
+        Scope::Job(key) => api("jobs", key, verb),
+        Scope::TriggerGroup(group) => format!("api/trigger-groups/{}/{verb}", segment(group)),
+        Scope::JobGroup(group) => format!("api/job-groups/{}/{verb}", segment(group)),
+        Scope::All => format!("api/{verb}-all"),
+    }
+}
+
+fn segment(name: &str) -> String {
+    match name {
+        // Browsers resolve these away however they are escaped; the store ignores the space.
+        "." | ".." => format!("%20{name}"),
+        _ => utf8_percent_encode(name, RESERVED).to_string(),
+    }
+}
