@@ -53,6 +53,15 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn while_opening(self, location: &str) -> Self {
+        let reason = match self {
+            Self::Database(reason) | Self::System(reason) => reason,
+            Self::Busy => "another connection keeps it locked".into(),
+            other => other.to_string(),
+        };
+        Self::Open { location: location.to_owned(), reason }
+    }
+
     pub(crate) fn invalid(subject: impl Display, reason: impl Display) -> Self {
         Self::Invalid { subject: subject.to_string(), reason: reason.to_string() }
     }

@@ -60,6 +60,9 @@ pub use model::{
     InterruptReason, Job, JobQuery, Key, Outcome, OutcomeCount, RunId, RunInfo, RunQuery, Scope,
     Trigger, TriggerInfo, TriggerQuery, TriggerState, TriggerStatus, WhenBusy,
 };
+/// The version of `postgres` whose transactions [`JobStore::within_postgres`] takes.
+#[cfg(feature = "postgres")]
+pub use postgres;
 /// The version of `rusqlite` whose connections [`JobStore::within`] takes.
 pub use r2d2_sqlite::rusqlite;
 pub use schedule::{Calendar, MisfirePolicy, Schedule, ScheduleError, Zone};

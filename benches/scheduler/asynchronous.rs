@@ -13,15 +13,20 @@ pub fn drain(size: Size) -> Outcome<Value> {
 
 /// `n` jobs that each sleep for a second.
 pub fn sleep(size: Size) -> Outcome<Value> {
-    Ok(json!({ "all_done_ms": (1000.0 * size.n as f64 / drain_with(size, Some(Duration::from_secs(1)))?).round() }))
+    Ok(
+        json!({ "all_done_ms": (1000.0 * size.n as f64 / drain_with(size, Some(Duration::from_secs(1)))?).round() }),
+    )
 }
 
 fn drain_with(Size { n, workers }: Size, sleep: Option<Duration>) -> Outcome<f64> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_time().build()?;
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_time().build()?;
     let rig = Rig::new()?;
     rig.load(rig.overdue("bench", n))?;
     let (counter, tally) = tally(n);
-    let builder = Scheduler::builder(rig.store.clone()).runtime(runtime.handle().clone()).async_workers(workers);
+    let builder = Scheduler::builder(rig.store.clone())
+        .runtime(runtime.handle().clone())
+        .async_workers(workers);
     let builder = builder.async_handler(NOOP, move |run| {
         let counter = counter.clone();
         async move {

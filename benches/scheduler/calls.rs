@@ -22,7 +22,10 @@ pub fn schedule(Size { n, workers: callers }: Size) -> Outcome<Value> {
     rig.load(distant(&rig, 0..n))?;
     let (scheduler, _) = rig.scheduler(10, usize::MAX)?;
     scheduler.start()?;
-    let singly = |indexes| distant(&rig, indexes).try_for_each(|trigger| rig.store.store_trigger(trigger, IfExists::Fail));
+    let singly = |indexes| {
+        distant(&rig, indexes)
+            .try_for_each(|trigger| rig.store.store_trigger(trigger, IfExists::Fail))
+    };
 
     let began = Instant::now();
     singly(n..2 * n)?;
@@ -30,14 +33,19 @@ pub fn schedule(Size { n, workers: callers }: Size) -> Outcome<Value> {
 
     let began = Instant::now();
     for first in (2 * n..12 * n).step_by(1000) {
-        rig.store.store_triggers(distant(&rig, first..(first + 1000).min(12 * n)), IfExists::Fail)?;
+        rig.store
+            .store_triggers(distant(&rig, first..(first + 1000).min(12 * n)), IfExists::Fail)?;
     }
     let bulk = rate(10 * n, began);
 
     let began = Instant::now();
     std::thread::scope(|scope| {
-        let threads: Vec<_> = (12..12 + callers).map(|caller| scope.spawn(move || singly(caller * n..(caller + 1) * n))).collect();
-        threads.into_iter().try_for_each(|thread| Outcome::Ok(thread.join().map_err(|_| "a caller panicked")??))
+        let threads: Vec<_> = (12..12 + callers)
+            .map(|caller| scope.spawn(move || singly(caller * n..(caller + 1) * n)))
+            .collect();
+        threads
+            .into_iter()
+            .try_for_each(|thread| Outcome::Ok(thread.join().map_err(|_| "a caller panicked")??))
     })?;
     let together = rate(callers * n, began);
 
@@ -47,7 +55,9 @@ pub fn schedule(Size { n, workers: callers }: Size) -> Outcome<Value> {
          INSERT INTO quartzite_triggers (trigger_name, job_name, schedule) SELECT 's' || i, 'noop', '@yearly' FROM numbers",
         [10 * n as i64],
     )?;
-    Ok(json!({ "single_per_s": single, "together_per_s": together, "bulk_per_s": bulk, "sql_per_s": rate(10 * n, began) }))
+    Ok(
+        json!({ "single_per_s": single, "together_per_s": together, "bulk_per_s": bulk, "sql_per_s": rate(10 * n, began) }),
+    )
 }
 
 /// Pauses and resumes a group of `n`, by the API and by SQL.
@@ -62,7 +72,12 @@ pub fn pause(Size { n, workers }: Size) -> Outcome<Value> {
         Outcome::Ok(ms_since(began))
     };
     let shell = Connection::open(&rig.location)?;
-    let set = |state: &str| Ok(shell.execute("UPDATE quartzite_triggers SET trigger_state = ? WHERE trigger_group = 'bench'", [state])?);
+    let set = |state: &str| {
+        Ok(shell.execute(
+            "UPDATE quartzite_triggers SET trigger_state = ? WHERE trigger_group = 'bench'",
+            [state],
+        )?)
+    };
     Ok(json!({
         "pause_ms": time(&|| Ok(rig.store.pause(Scope::trigger_group("bench"))?))?,
         "resume_ms": time(&|| Ok(rig.store.resume(Scope::trigger_group("bench"))?))?,

@@ -42,8 +42,12 @@ pub fn compare(arguments: &[String]) -> Outcome<()> {
     let rounds: usize = arguments.first().map_or(Ok(3), |text| text.parse())?;
     let word = arguments.get(1).map_or("", String::as_str);
     let mut results: HashMap<&str, Vec<Value>> = HashMap::new();
-    println!("| Workload | Quartzite | Peer | Peer's figure | Ratio | Target |\n|---|--:|---|--:|--:|--:|");
-    for &(title, [ours, our_field], [peer, theirs, their_field], target) in ROWS.iter().filter(|row| row.0.contains(word)) {
+    println!(
+        "| Workload | Quartzite | Peer | Peer's figure | Ratio | Target |\n|---|--:|---|--:|--:|--:|"
+    );
+    for &(title, [ours, our_field], [peer, theirs, their_field], target) in
+        ROWS.iter().filter(|row| row.0.contains(word))
+    {
         for _ in 0..rounds {
             for command in [ours, theirs] {
                 let found = results.entry(command).or_default();
@@ -52,23 +56,32 @@ pub fn compare(arguments: &[String]) -> Outcome<()> {
                 }
             }
         }
-        let (ours, theirs) = (median(&results[ours], our_field)?, median(&results[theirs], their_field)?);
-        let (ratio, decimals) = if our_field.ends_with("_ms") { (theirs / ours, 2) } else { (ours / theirs, 0) };
+        let (ours, theirs) =
+            (median(&results[ours], our_field)?, median(&results[theirs], their_field)?);
+        let (ratio, decimals) =
+            if our_field.ends_with("_ms") { (theirs / ours, 2) } else { (ours / theirs, 0) };
         let missed = if ratio < target { ", missed" } else { "" };
-        println!("| {title} | {ours:.decimals$} | {peer} | {theirs:.decimals$} | {ratio:.1} | {target}{missed} |");
+        println!(
+            "| {title} | {ours:.decimals$} | {peer} | {theirs:.decimals$} | {ratio:.1} | {target}{missed} |"
+        );
     }
     Ok(())
 }
 
 fn median(results: &[Value], field: &str) -> Outcome<f64> {
-    let read = |line: &Value| line.get("result").unwrap_or(line)[field].as_f64().ok_or_else(|| format!("no {field} in {line}"));
+    let read = |line: &Value| {
+        line.get("result").unwrap_or(line)[field]
+            .as_f64()
+            .ok_or_else(|| format!("no {field} in {line}"))
+    };
     let mut numbers = results.iter().map(read).collect::<Result<Vec<_>, _>>()?;
     numbers.sort_by(f64::total_cmp);
     Ok(*numbers.get(numbers.len() / 2).ok_or("there must be at least one round")?)
 }
 
 fn run(line: &str) -> Outcome<Value> {
-    let (settings, words): (Vec<&str>, Vec<&str>) = line.split(' ').partition(|word| word.contains('='));
+    let (settings, words): (Vec<&str>, Vec<&str>) =
+        line.split(' ').partition(|word| word.contains('='));
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let (program, arguments) = match words[0] {
         "quartz" => (root.join("benches/peers/quartz/run"), &words[1..]),
@@ -76,7 +89,11 @@ fn run(line: &str) -> Outcome<Value> {
             let target = root.join("target/peers");
             let manifest = root.join(format!("benches/peers/rust/{peer}/Cargo.toml"));
             let mut build = Command::new(env!("CARGO"));
-            build.args(["build", "--quiet", "--release", "--manifest-path"]).arg(manifest).arg("--target-dir").arg(&target);
+            build
+                .args(["build", "--quiet", "--release", "--manifest-path"])
+                .arg(manifest)
+                .arg("--target-dir")
+                .arg(&target);
             if !build.status()?.success() {
                 return Err(format!("cannot build {peer}").into());
             }
@@ -85,6 +102,7 @@ fn run(line: &str) -> Outcome<Value> {
         _ => (std::env::current_exe()?, &words[..]),
     };
     let settings = settings.iter().filter_map(|setting| setting.split_once('='));
-    let output = Command::new(program).args(arguments).envs(settings).stderr(Stdio::inherit()).output()?;
+    let output =
+        Command::new(program).args(arguments).envs(settings).stderr(Stdio::inherit()).output()?;
     serde_json::from_slice(&output.stdout).map_err(|_| format!("`{line}` gave no result").into())
 }

@@ -24,7 +24,10 @@ pub fn lateness(Size { n, workers }: Size) -> Outcome<Value> {
     let first = rig.store.now() + millis(500);
     rig.load((0..n).map(|i| once("bench", i, first + millis(5 * i))))?;
     let (send, samples) = channel();
-    let scheduler = Scheduler::builder(rig.store.clone()).workers(workers).handler(NOOP, move |run| Ok(send.send(lateness_of(run))?)).build()?;
+    let scheduler = Scheduler::builder(rig.store.clone())
+        .workers(workers)
+        .handler(NOOP, move |run| Ok(send.send(lateness_of(run))?))
+        .build()?;
     scheduler.start()?;
     std::thread::sleep((first + millis(5 * n) - Utc::now()).to_std()?);
     Ok(percentiles(samples.iter().take(n).collect()))
@@ -39,7 +42,8 @@ pub fn interrupt(Size { n, workers }: Size) -> Outcome<Value> {
         run.sleep(Duration::from_secs(60)).ok();
         Ok(send.send(Instant::now())?)
     };
-    let scheduler = Scheduler::builder(rig.store.clone()).workers(workers).handler(NOOP, sleep).build()?;
+    let scheduler =
+        Scheduler::builder(rig.store.clone()).workers(workers).handler(NOOP, sleep).build()?;
     scheduler.start()?;
     let through = |store: &JobStore| {
         let sample = |_| {
@@ -52,7 +56,9 @@ pub fn interrupt(Size { n, workers }: Size) -> Outcome<Value> {
         };
         (0..n).map(sample).collect::<Outcome<_>>().map(percentiles)
     };
-    Ok(json!({ "same_store": through(&rig.store)?, "other_store": through(&JobStore::open(&rig.location)?)? }))
+    Ok(
+        json!({ "same_store": through(&rig.store)?, "other_store": through(&JobStore::open(&rig.location)?)? }),
+    )
 }
 
 /// `n` updates by another connection with SQLite's own busy handler and a timeout of five seconds,
@@ -85,12 +91,21 @@ pub fn outside(Size { n, workers }: Size) -> Outcome<Value> {
 /// For 20 seconds, `n` cron triggers in many zones that each fire every five seconds, with 1 KiB of
 /// data. A job takes 0 to 50 ms; one in ten fails and is retried, and one in twenty has four shards.
 pub fn mix(Size { n, workers }: Size) -> Outcome<Value> {
-    const ZONES: [&str; 6] = ["UTC", "Europe/Berlin", "America/New_York", "Asia/Kolkata", "Australia/Lord_Howe", "America/Santiago"];
+    const ZONES: [&str; 6] = [
+        "UTC",
+        "Europe/Berlin",
+        "America/New_York",
+        "Asia/Kolkata",
+        "Australia/Lord_Howe",
+        "America/Santiago",
+    ];
     let rig = Rig::new()?;
     let mut random = fastrand::Rng::with_seed(7);
     rig.store.transaction(|changes| {
         for i in 0..n {
-            let job = Job::new(format!("job {}", i % 100)).handler(format!("handler {}", i % 5)).max_retries(1);
+            let job = Job::new(format!("job {}", i % 100))
+                .handler(format!("handler {}", i % 5))
+                .max_retries(1);
             let job = job.shards(if i % 20 == 0 { 4 } else { 1 });
             let trigger = Trigger::new(format!("t{i}"), format!("{}/5 * * * * ?", random.u8(..5)))?;
             let data = json!({ "padding": "x".repeat(1000), "ms": random.u64(..=50) });
@@ -99,11 +114,12 @@ pub fn mix(Size { n, workers }: Size) -> Outcome<Value> {
         Ok(())
     })?;
     let (send, recorded) = channel();
-    let mut builder = Scheduler::builder(rig.store.clone()).workers(workers).listener(move |event| {
-        if let Event::RunFinished(run) = event {
-            send.send(run.finished_time.map(|end| ms(Utc::now() - end))).ok();
-        }
-    });
+    let mut builder =
+        Scheduler::builder(rig.store.clone()).workers(workers).listener(move |event| {
+            if let Event::RunFinished(run) = event {
+                send.send(run.finished_time.map(|end| ms(Utc::now() - end))).ok();
+            }
+        });
     for handler in 0..5 {
         builder = builder.handler(format!("handler {handler}"), |run| {
             run.sleep(Duration::from_millis(run.data::<Value>()?["ms"].as_u64().unwrap_or(0)))?;
@@ -117,5 +133,7 @@ pub fn mix(Size { n, workers }: Size) -> Outcome<Value> {
     let cpu_percent = ((crate::scale::cpu_ms()? - cpu) / ms_since(began) * 1000.0).round() / 10.0;
     drop(scheduler);
     let waits: Vec<f64> = recorded.iter().flatten().collect();
-    Ok(json!({ "per_s": rate(waits.len(), began), "cpu_percent": cpu_percent, "return_to_commit": percentiles(waits) }))
+    Ok(
+        json!({ "per_s": rate(waits.len(), began), "cpu_percent": cpu_percent, "return_to_commit": percentiles(waits) }),
+    )
 }

@@ -25,11 +25,21 @@ struct Workload {
     quick: bool,
 }
 
-const fn quick(name: &'static str, run: fn(Size) -> Outcome<Value>, n: usize, workers: usize) -> Workload {
+const fn quick(
+    name: &'static str,
+    run: fn(Size) -> Outcome<Value>,
+    n: usize,
+    workers: usize,
+) -> Workload {
     Workload { name, run, size: Size { n, workers }, quick: true }
 }
 
-const fn slow(name: &'static str, run: fn(Size) -> Outcome<Value>, n: usize, workers: usize) -> Workload {
+const fn slow(
+    name: &'static str,
+    run: fn(Size) -> Outcome<Value>,
+    n: usize,
+    workers: usize,
+) -> Workload {
     Workload { quick: false, ..quick(name, run, n, workers) }
 }
 
@@ -56,16 +66,24 @@ const WORKLOADS: &[Workload] = &[
 ];
 
 fn main() -> Outcome<()> {
-    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
+    let arguments: Vec<String> =
+        std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
     let Some((name, rest)) = arguments.split_first() else {
-        return WORKLOADS.iter().filter(|workload| workload.quick).try_for_each(|workload| report(workload, workload.size));
+        return WORKLOADS
+            .iter()
+            .filter(|workload| workload.quick)
+            .try_for_each(|workload| report(workload, workload.size));
     };
     match (name.as_str(), WORKLOADS.iter().find(|workload| workload.name == name)) {
         ("compare", _) => compare::compare(rest),
         (scale::IDLE_CHILD, _) => scale::idle_child(rest),
         (_, Some(workload)) => {
-            let number = |index: usize, default| rest.get(index).map_or(Ok(default), |text| text.parse());
-            report(workload, Size { n: number(0, workload.size.n)?, workers: number(1, workload.size.workers)? })
+            let number =
+                |index: usize, default| rest.get(index).map_or(Ok(default), |text| text.parse());
+            report(
+                workload,
+                Size { n: number(0, workload.size.n)?, workers: number(1, workload.size.workers)? },
+            )
         }
         (_, None) => {
             let names: Vec<_> = WORKLOADS.iter().map(|workload| workload.name).collect();
@@ -76,6 +94,9 @@ fn main() -> Outcome<()> {
 
 fn report(workload: &Workload, size: Size) -> Outcome<()> {
     let result = (workload.run)(size)?;
-    println!("{}", json!({ "workload": workload.name, "n": size.n, "workers": size.workers, "result": result }));
+    println!(
+        "{}",
+        json!({ "workload": workload.name, "n": size.n, "workers": size.workers, "result": result })
+    );
     Ok(())
 }

@@ -6,7 +6,9 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
 use quartzite::chrono::{DateTime, TimeDelta, Utc};
-use quartzite::{IfExists, Job, JobStore, MisfirePolicy, RunQuery, Scheduler, StoreOptions, Trigger};
+use quartzite::{
+    IfExists, Job, JobStore, MisfirePolicy, RunQuery, Scheduler, StoreOptions, Trigger,
+};
 use serde_json::{Value, json};
 
 pub type Outcome<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -95,7 +97,9 @@ pub fn time_drain(scheduler: &Scheduler, tally: &Tally) -> Outcome<f64> {
 
 /// Like the peers' triggers, it ignores misfires.
 pub fn once(group: &str, index: usize, time: DateTime<Utc>) -> Trigger {
-    Trigger::once((group, format!("t{index}")), time).job(NOOP).misfire_policy(MisfirePolicy::FireAll)
+    Trigger::once((group, format!("t{index}")), time)
+        .job(NOOP)
+        .misfire_policy(MisfirePolicy::FireAll)
 }
 
 pub fn millis(count: usize) -> TimeDelta {

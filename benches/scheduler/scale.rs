@@ -28,7 +28,8 @@ pub fn idle(Size { n, .. }: Size) -> Outcome<Value> {
     let first = rig.store.now() + TimeDelta::days(365);
     rig.load((0..n).map(|i| once("bench", i, first + millis(i))))?;
     rig.store.schedule(Job::new(NOOP), Trigger::new("first", "once")?)?;
-    let child = Command::new(std::env::current_exe()?).args([IDLE_CHILD, &rig.location]).output()?;
+    let child =
+        Command::new(std::env::current_exe()?).args([IDLE_CHILD, &rig.location]).output()?;
     Ok(serde_json::from_slice(&child.stdout)?)
 }
 
@@ -36,7 +37,9 @@ pub fn idle_child(arguments: &[String]) -> Outcome<()> {
     let location = arguments.first().ok_or("no store")?;
     let began = Instant::now();
     let (counter, tally) = crate::rig::tally(1);
-    let scheduler = Scheduler::builder(JobStore::open(location)?).handler(NOOP, move |_| counter.count()).build()?;
+    let scheduler = Scheduler::builder(JobStore::open(location)?)
+        .handler(NOOP, move |_| counter.count())
+        .build()?;
     scheduler.start()?;
     tally.wait()?;
     let open_to_first_run_ms = ms_since(began);
@@ -62,14 +65,19 @@ pub fn per_job(Size { n, workers }: Size) -> Outcome<Value> {
         let rig = Rig::new()?;
         rig.store.declare_job(Job::new(NOOP).concurrency(Concurrency::PerJob))?;
         let later = rig.store.now() + TimeDelta::days(1);
-        rig.load(rig.overdue("due", due).chain((0..distant).map(|i| once("distant", i, later + millis(i)))))?;
+        rig.load(
+            rig.overdue("due", due)
+                .chain((0..distant).map(|i| once("distant", i, later + millis(i)))),
+        )?;
         let (scheduler, tally) = rig.scheduler(workers, 1000)?;
         let began = Instant::now();
         scheduler.start()?;
         tally.wait()?;
         Outcome::Ok((1e6 / rate(1000, began)).round())
     };
-    Ok(json!({ "us_with_1000": cost(1000, 0)?, "us_with_n_due": cost(n, 0)?, "us_with_n_not_due": cost(1000, n)? }))
+    Ok(
+        json!({ "us_with_1000": cost(1000, 0)?, "us_with_n_due": cost(n, 0)?, "us_with_n_not_due": cost(1000, n)? }),
+    )
 }
 
 /// A drain of 20,000 beside 1,000 and beside `n` earlier triggers that are paused, or have no handler.
@@ -83,5 +91,7 @@ pub fn bystanders(Size { n, workers }: Size) -> Outcome<Value> {
         rig.load(rig.overdue("bench", 20_000))?;
         rig.drain(workers, 20_000)
     };
-    Ok(json!({ "per_s_beside_1000": beside(1000, 1000)?, "per_s_beside_n_paused": beside(n, 0)?, "per_s_beside_n_no_handler": beside(0, n)? }))
+    Ok(
+        json!({ "per_s_beside_1000": beside(1000, 1000)?, "per_s_beside_n_paused": beside(n, 0)?, "per_s_beside_n_no_handler": beside(0, n)? }),
+    )
 }

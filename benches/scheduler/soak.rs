@@ -20,12 +20,15 @@ pub fn soak(Size { n, workers }: Size) -> Outcome<Value> {
         while !done.load(Ordering::Relaxed) {
             reader.health()?;
             reader.triggers(&TriggerQuery::new())?;
-            reader.runs(&RunQuery::new().trigger(("bench", format!("t{}", fastrand::u32(..1000)))))?;
+            reader
+                .runs(&RunQuery::new().trigger(("bench", format!("t{}", fastrand::u32(..1000)))))?;
             std::thread::sleep(Duration::from_millis(fastrand::u64(..40)));
         }
         Outcome::Ok(())
     };
-    let megabytes = |suffix: &str| Outcome::Ok(std::fs::metadata(format!("{}{suffix}", rig.location))?.len() / 1_000_000);
+    let megabytes = |suffix: &str| {
+        Outcome::Ok(std::fs::metadata(format!("{}{suffix}", rig.location))?.len() / 1_000_000)
+    };
     let sample = |_| {
         let (began, before, mut wal) = (Instant::now(), tally.so_far(), 0);
         while began.elapsed() < Duration::from_millis(100 * n as u64) {
@@ -33,7 +36,9 @@ pub fn soak(Size { n, workers }: Size) -> Outcome<Value> {
             wal = wal.max(megabytes("-wal")?);
         }
         let per_s = rate(tally.so_far() - before, began);
-        Ok(json!({ "per_s": per_s, "resident_mb": resident_mb()?, "file_mb": megabytes("")?, "peak_wal_mb": wal }))
+        Ok(
+            json!({ "per_s": per_s, "resident_mb": resident_mb()?, "file_mb": megabytes("")?, "peak_wal_mb": wal }),
+        )
     };
     std::thread::scope(|scope| {
         let readers = [scope.spawn(read), scope.spawn(read)];

@@ -113,6 +113,13 @@ query! {
 }
 
 impl TriggerQuery {
+    /// The search text as a `LIKE` pattern, with `\` as its escape.
+    pub(crate) fn pattern(&self) -> Option<String> {
+        let escape =
+            |text: &String| text.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_");
+        self.search.as_ref().map(|text| format!("%{}%", escape(text)))
+    }
+
     /// The two states, possibly the same, that the state filter accepts.
     pub(crate) fn states(&self) -> Option<[TriggerState; 2]> {
         self.state.map(|state| match state {

@@ -288,6 +288,7 @@ impl Engine {
     fn free(&self, orders: Orders) -> [Option<usize>; 2] {
         [0, 1].map(|kind| {
             let runs_kind = orders.phase == Phase::Firing
+                && !self.instance.has_lapsed()
                 && !self.names[kind].is_empty()
                 && !(kind == 1 && orders.runtime_gone);
             runs_kind.then(|| {
@@ -452,8 +453,7 @@ impl Engine {
 
         let mut state = shared.state.lock();
         state.starting_runs = false;
-        let unbegun = !state.queue.is_empty()
-            || shared.unpolled.load(Ordering::SeqCst) > 0;
+        let unbegun = !state.queue.is_empty() || shared.unpolled.load(Ordering::SeqCst) > 0;
         if time.is_injected() {
             let now = time.now();
             let sleeps: Vec<Option<i64>> =

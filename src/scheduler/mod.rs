@@ -184,7 +184,10 @@ impl Core {
     fn enter(&self, phase: Phase) -> Result<()> {
         let mut setup = self.setup.lock();
         if let Some(Setup { name, handlers, .. }) = &*setup {
-            let instance = self.store.new_instance(name, handlers.keys().cloned().collect())?;
+            let shared = self.shared.clone();
+            let on_lapse = Box::new(move || shared.state.lock().interrupt_all());
+            let instance =
+                self.store.new_instance(name, handlers.keys().cloned().collect(), on_lapse)?;
             let (hand_over, take_over) = std::sync::mpsc::channel::<Engine>();
             let thread = std::thread::Builder::new().name("quartzite".into());
             let thread = thread.spawn(move || take_over.recv().into_iter().for_each(Engine::run));

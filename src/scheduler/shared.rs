@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 use super::Run;
-use crate::model::Completion;
+use crate::model::{Completion, InterruptReason};
 use crate::store::Watcher;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,6 +59,12 @@ pub(super) struct State {
     pub waking: bool,
 
     pub settling: Settling,
+}
+
+impl State {
+    pub(super) fn interrupt_all(&self) {
+        self.active.values().for_each(|run| run.control().interrupt(InterruptReason::Shutdown));
+    }
 }
 
 /// A test's request to be told when nothing is left to do at the present time.

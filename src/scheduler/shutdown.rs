@@ -9,7 +9,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::Core;
 use super::shared::{Phase, State};
-use crate::model::{Event, InterruptReason, RunInfo};
+use crate::model::{Event, RunInfo};
 use crate::{Error, Result};
 
 /// How a scheduler shuts down.
@@ -102,10 +102,7 @@ impl Core {
                 self.wait_for_runs(&mut state, waiter, grace);
             }
             state.interrupting = true;
-            state
-                .active
-                .values()
-                .for_each(|run| run.control().interrupt(InterruptReason::Shutdown));
+            state.interrupt_all();
         }
         self.wait_for_runs(&mut state, waiter, how.deadline);
         state.in_shutdown.retain(|&id| Some(id) != waiter.run);

@@ -202,7 +202,10 @@ impl Drop for Task {
 pub(super) fn spawn(runtime: &Handle, runs: Vec<Run>) {
     let Some(first) = runs.first() else { return };
     first.context().shared.unpolled.fetch_add(runs.len(), Ordering::SeqCst);
-    let tasks: Vec<Task> = runs.into_iter().map(|run| Task { run, future: None, polled: false, completion: None }).collect();
+    let tasks: Vec<Task> = runs
+        .into_iter()
+        .map(|run| Task { run, future: None, polled: false, completion: None })
+        .collect();
     // Spawning from inside the runtime is several times cheaper, and frees the scheduler's thread.
     runtime.spawn(async {
         for mut task in tasks {

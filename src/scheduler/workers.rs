@@ -69,7 +69,9 @@ impl Shared {
                 state.idle_workers += 1;
                 self.for_workers.wait(&mut state);
                 if state.queue.is_empty() {
-                    MutexGuard::unlocked(&mut state, || stay_awake(QUICK_COMMIT, || self.committing.load(Ordering::Relaxed)));
+                    MutexGuard::unlocked(&mut state, || {
+                        stay_awake(QUICK_COMMIT, || self.committing.load(Ordering::Relaxed))
+                    });
                 }
                 (state.idle_workers, state.waking) = (state.idle_workers - 1, false);
                 continue;

@@ -9,9 +9,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::cells::Cells;
 use super::rows::{
-    Activity, End, FiringRow, Hold, JobRow, Lane, PendingRow, Progress, RunRow, RunningRow, Standing,
-    StateKey, TriggerRow,
+    Activity, End, FiringRow, Hold, JobRow, Lane, PendingRow, Progress, RunRow, RunningRow,
+    Standing, StateKey, TriggerRow,
 };
 use crate::Result;
 use crate::model::{
@@ -41,18 +42,26 @@ pub(crate) trait Database: Send + Sync + std::any::Any {
     fn outside_changes(&self) -> Result<u64>;
 
     /// Makes an instance count as alive until the result is dropped.
-    fn announce(&self, instance: &str) -> Result<Box<dyn Presence>>;
+    fn announce(&self, instance: &str, on_lapse: OnLapse) -> Result<Box<dyn Presence>>;
 
     /// The path, or the URL without its password.
     fn location(&self) -> String;
 }
 
+/// Called from another thread, over and over, for as long as an instance's presence has lapsed.
+pub(crate) type OnLapse = Box<dyn Fn() + Send>;
+
 pub(crate) trait Presence: Send + Sync {
     /// Called often: repairs whatever makes the instance look alive, if that is needed.
     fn keep_up(&self) -> Result<()>;
+
+    /// Whether others may be about to take the instance for dead, or have done so.
+    fn has_lapsed(&self) -> bool {
+        false
+    }
 }
 
-pub(crate) trait Tx: Catalog + Triggers + Runs + Instances + History {
+pub(crate) trait Tx: Catalog + Triggers + Runs + Instances + History + Bulk {
     /// The database's time in Unix microseconds, if it has a clock of its own.
     fn clock(&mut self) -> Result<Option<i64>>;
     /// Whether this transaction has written anything.
@@ -235,7 +244,6 @@ pub(crate) trait Runs {
 pub(crate) trait Instances {
     /// Every instance that is registered or has a run going, and whether it is alive.
     fn instances(&mut self) -> Result<Vec<(InstanceInfo, bool)>>;
-    /// Whether the instance is registered. If so, nobody takes it for dead before the commit.
     fn is_registered(&mut self, instance: &str) -> Result<bool>;
     fn insert_instance(&mut self, instance: &InstanceInfo) -> Result<()>;
     /// Removes an instance that is dead. False if it is alive after all.
@@ -263,6 +271,17 @@ pub(crate) struct Pruned {
     pub resume_after: Option<i64>,
 }
 
+impl Pruned {
+    /// From up to `limit` ids, each with whether it has expired: those to delete, and the result.
+    pub(super) fn sift(rows: Vec<(i64, bool)>, limit: usize) -> (Vec<i64>, Self) {
+        let resume_after = rows.last().filter(|_| rows.len() == limit).map(|&(id, _)| id);
+        let ids: Vec<i64> =
+            rows.into_iter().filter_map(|(id, expired)| expired.then_some(id)).collect();
+        let deleted = ids.len();
+        (ids, Self { deleted, resume_after })
+    }
+}
+
 /// Counts for a health snapshot.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Census {
@@ -288,4 +307,28 @@ pub(crate) trait History {
     fn prune_triggers(&mut self, expiry: Expiry, after: i64, limit: usize) -> Result<Pruned>;
     /// One small step of whatever housekeeping the driver needs. True if there is more to do.
     fn tidy(&mut self) -> Result<bool>;
+}
+
+/// A table whose columns are the same in every database.
+pub(crate) struct Table {
+    pub name: &'static str,
+    pub columns: &'static str,
+}
+
+/// The highest ids that have ever been given out.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct HighestIds {
+    pub job: i64,
+    pub trigger: i64,
+    pub run: i64,
+}
+
+/// Whole tables, for copying a store. What is loaded is stored as it is, and counts as no edit.
+pub(crate) trait Bulk {
+    fn count_rows(&mut self, table: &Table) -> Result<u64>;
+    fn dump(&mut self, table: &Table, each: &mut dyn FnMut(Cells<'_>) -> Result<()>) -> Result<()>;
+    /// Each row is a list of nulls, integers and strings.
+    fn load(&mut self, table: &Table, rows: &[Vec<serde_json::Value>]) -> Result<()>;
+    fn highest_ids(&mut self) -> Result<HighestIds>;
+    fn raise_ids(&mut self, ids: HighestIds) -> Result<()>;
 }

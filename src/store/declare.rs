@@ -50,8 +50,7 @@ macro_rules! adopt {
 
 impl Work<'_> {
     pub(super) fn declare_job(&mut self, job: &Job) -> Result<()> {
-        self.tx.lock_job(&job.key)?;
-        self.forget();
+        self.lock_job(&job.key)?;
         let row = self.job_row(&job.key)?.cloned();
         let declaration =
             Declaration::new(job, row.as_ref().and_then(|row| row.declared.as_deref()));
@@ -79,6 +78,9 @@ impl Work<'_> {
     }
 
     pub(super) fn schedule(&mut self, job: &Job, trigger: &Trigger) -> Result<()> {
+        if self.job_row(&job.key)?.is_none() {
+            self.lock_job(&job.key)?;
+        }
         match self.job_row(&job.key)? {
             None => self.declare_job(job)?,
             Some(row) if row.job == *job => {}

@@ -33,6 +33,12 @@ impl Work<'_> {
         self.find_trigger(key)?.ok_or_else(|| Error::NotFound(format!("trigger {key}")))
     }
 
+    /// Waits for others who are changing the job, and drops what was read of it before.
+    pub(super) fn lock_job(&mut self, key: &Key) -> Result<()> {
+        self.forget();
+        self.tx.lock_job(key)
+    }
+
     pub(super) fn check_given_job(&mut self, job: &Job) -> Result<()> {
         let problem = match job.check() {
             Ok(()) => self.find_cycle(job)?,
@@ -60,6 +66,7 @@ impl Work<'_> {
 
     pub(super) fn store_job(&mut self, job: &Job, &if_exists: &IfExists) -> Result<()> {
         self.check_given_job(job)?;
+        self.lock_job(&job.key)?;
         match self.job_row(&job.key)? {
             Some(_) if if_exists == IfExists::Fail => {
                 Err(Error::AlreadyExists(format!("job {}", job.key)))
@@ -73,7 +80,7 @@ impl Work<'_> {
     }
 
     pub(super) fn edit_job(&mut self, key: &Key, edit: &mut dyn FnMut(&mut Job)) -> Result<()> {
-        self.tx.lock_job(key)?;
+        self.lock_job(key)?;
         let mut job = self.existing_job(key)?.job;
         edit(&mut job);
         if job.key != *key {

@@ -200,7 +200,9 @@ impl Work<'_> {
             pass.reserved += run.shards as usize - 1;
             starting.push(Started::new(run, job, row.trigger.data.take(), self.now));
         }
-        self.tx.save_fired(&advanced.iter().map(|&(index, before)| (&rows[index], before)).collect::<Vec<_>>())?;
+        self.tx.save_fired(
+            &advanced.iter().map(|&(index, before)| (&rows[index], before)).collect::<Vec<_>>(),
+        )?;
         self.tx.set_states(&blocked, None)?;
         self.record_skipped(&dropped, skipped.iter().map(|(_, _, reason)| reason.as_str()))?;
         self.start_runs(starting, instance, pass)?;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use chrono::{DateTime, Utc};
 
 use super::JobStore;
-use super::db::{Claimant, PickTriggers, Presence};
+use super::db::{Claimant, OnLapse, PickTriggers, Presence};
 use super::finish::Finished;
 use super::start::{Pass, Started};
 use super::work::Work;
@@ -33,6 +33,10 @@ impl Instance {
 
     pub(crate) fn keep_up(&self) -> Result<()> {
         self.presence.keep_up()
+    }
+
+    pub(crate) fn has_lapsed(&self) -> bool {
+        self.presence.has_lapsed()
     }
 
     pub(super) fn count_commit(&self) {
@@ -145,18 +149,27 @@ impl JobStore {
         name: &str,
         handlers: impl IntoIterator<Item = impl Into<String>>,
     ) -> Result<Instance> {
-        let instance = self.new_instance(name, handlers.into_iter().map(Into::into).collect())?;
+        let instance = self.new_instance(
+            name,
+            handlers.into_iter().map(Into::into).collect(),
+            Box::new(|| ()),
+        )?;
         self.write(|work| work.register(&instance))?;
         Ok(instance)
     }
 
     /// An instance that counts as alive. Its first transaction registers it.
-    pub(crate) fn new_instance(&self, name: &str, mut handlers: Vec<String>) -> Result<Instance> {
+    pub(crate) fn new_instance(
+        &self,
+        name: &str,
+        mut handlers: Vec<String>,
+        on_lapse: OnLapse,
+    ) -> Result<Instance> {
         limits::name("name", name).map_err(|reason| Error::invalid("instance", reason))?;
         handlers.sort_unstable();
         handlers.dedup();
         let id = format!("{name}-{:010x}", fastrand::u64(..1 << 40));
-        let presence = self.inner.database.announce(&id)?;
+        let presence = self.inner.database.announce(&id, on_lapse)?;
         let info = InstanceInfo { id, handlers, started_time: self.now() };
         Ok(Instance { info, presence, commits: AtomicU64::new(0) })
     }

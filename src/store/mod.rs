@@ -3,8 +3,11 @@
 //! Each rule is a method of `Work`, one transaction. The public calls and a scheduler's turn are
 //! both made of those methods. SQL lives in the drivers, behind `db`.
 
+mod cells;
 mod changes;
+mod columns;
 mod company;
+mod copy;
 mod db;
 mod declare;
 mod define;
@@ -14,6 +17,8 @@ mod instance;
 mod lanes;
 mod options;
 mod pending;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod queries;
 mod review;
 mod rows;
@@ -104,6 +109,8 @@ impl JobStore {
     /// Opens a SQLite file with the default settings. The file and the tables are created if they
     /// are missing, and a new file is readable by its owner only. The file may hold the
     /// application's own tables too. It must be on a local disk.
+    ///
+    /// With the feature `postgres`, a `postgres://` URL opens that database in the same way.
     ///
     /// # Errors
     /// [`Error::Open`] if the file cannot be opened, is not a database, or was written by a newer

@@ -4,10 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::db::Database;
 use super::sqlite::Sqlite;
 use super::{JobStore, Settings};
-use crate::Result;
 use crate::clock::{Clock, Time, millis};
+use crate::{Error, Result};
+
+const POSTGRES_SCHEMES: [&str; 2] = ["postgres", "postgresql"];
 
 /// What a commit survives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,6 +39,8 @@ pub struct StoreOptions {
     pub(super) durability: Durability,
     pub(super) must_exist: bool,
     pub(super) busy_timeout: Duration,
+    #[cfg(feature = "postgres")]
+    pub(super) lease: Duration,
     clock: Option<Arc<dyn Clock>>,
     misfire_threshold: Duration,
     keep_history: Duration,
@@ -48,6 +53,8 @@ impl Default for StoreOptions {
             durability: Durability::default(),
             must_exist: false,
             busy_timeout: Duration::from_secs(10),
+            #[cfg(feature = "postgres")]
+            lease: Duration::from_secs(15),
             clock: None,
             misfire_threshold: Duration::from_secs(60),
             keep_history: Duration::from_secs(30 * 86_400),
@@ -73,7 +80,16 @@ impl StoreOptions {
         Self { busy_timeout, ..self }
     }
 
-    /// Takes the time from this clock. Default: the system's.
+    /// On PostgreSQL, how long an instance counts as alive after it was last heard from. It renews
+    /// the lease six times in that span, and interrupts its own runs if it has failed to for two
+    /// thirds of it. Too short, and a hiccup stops healthy runs; too long, and a dead instance's
+    /// runs wait. It is kept between a second and a day. Default: 15 seconds.
+    #[cfg(feature = "postgres")]
+    pub fn lease(self, lease: Duration) -> Self {
+        Self { lease: lease.clamp(Duration::from_secs(1), Duration::from_secs(86_400)), ..self }
+    }
+
+    /// Takes the time from this clock. Default: the system's, or on PostgreSQL the server's.
     pub fn clock(self, clock: impl Clock) -> Self {
         Self { clock: Some(Arc::new(clock)), ..self }
     }
@@ -98,8 +114,36 @@ impl StoreOptions {
 
     /// Opens a store; see [`JobStore::open`].
     pub fn open(self, location: impl AsRef<Path>) -> Result<JobStore> {
-        let database = Sqlite::open(location.as_ref(), &self)?;
-        Ok(JobStore::new(Box::new(database), self.settings()))
+        let location = location.as_ref();
+        let url = location
+            .to_str()
+            .map(str::trim)
+            .and_then(|text| Some((text.split_once("://")?.0.to_lowercase(), text)));
+        // A URL may hold a password, so it is never passed on as a path, which errors would show.
+        let refuse = |scheme, reason: &str| Error::Open {
+            location: format!("the {scheme} URL"),
+            reason: reason.into(),
+        };
+        let database: Box<dyn Database> = match url {
+            None => Box::new(Sqlite::open(location, &self)?),
+            #[cfg(feature = "postgres")]
+            Some((scheme, url)) if POSTGRES_SCHEMES.contains(&scheme.as_str()) => {
+                Box::new(super::postgres::Postgres::open(url, &self)?)
+            }
+            Some((scheme, _)) if POSTGRES_SCHEMES.contains(&scheme.as_str()) => {
+                return Err(refuse(
+                    scheme,
+                    "this program was built without Quartzite's feature `postgres`",
+                ));
+            }
+            Some((scheme, _)) => {
+                return Err(refuse(scheme, "give the path of a SQLite file, or a postgres:// URL"));
+            }
+        };
+        let store = JobStore::new(database, self.settings());
+        // The first transaction sets the store's clock by the database's.
+        store.read(|_| Ok(()))?;
+        Ok(store)
     }
 
     /// Opens a store that lives in memory; see [`JobStore::in_memory`].
@@ -116,4 +160,12 @@ impl StoreOptions {
             keep_runs: self.keep_runs,
         }
     }
+}
+
+/// The number of a stored format, which is 0 where there are no tables yet. A newer one is an error.
+pub(super) fn known_format(stored: Option<String>, newest: usize) -> Result<usize> {
+    let Some(text) = stored else { return Ok(0) };
+    text.parse().ok().filter(|&format| format <= newest).ok_or_else(|| {
+        Error::Database(format!("it has format {text}, and this version of Quartzite reads formats up to {newest}; upgrade Quartzite"))
+    })
 }

@@ -7,7 +7,10 @@ mod support;
 mod async_jobs;
 mod calendars;
 mod chains;
+#[cfg(feature = "postgres")]
+mod cluster;
 mod concurrency;
+mod copying;
 mod crashes;
 mod declaring;
 mod firing;

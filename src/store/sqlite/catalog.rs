@@ -1,48 +1,13 @@
 //! Statements on jobs, calendars, pauses and notes.
 
-use std::time::Duration;
-
-use super::cells::Cells;
 use super::tx::SqliteTx;
 use crate::Result;
 use crate::clock::millis;
 use crate::model::{Job, JobQuery, Key, Scope};
 use crate::rusqlite::{params, params_from_iter};
+use crate::store::columns::{job_row, select_jobs};
 use crate::store::db::Catalog;
 use crate::store::rows::JobRow;
-
-macro_rules! select_jobs {
-    ($rest:literal) => {
-        concat!(
-            "SELECT job_id, job_group, job_name, handler, job_data, description, concurrency, when_busy, recover,
-                    max_retries, retry_delay_ms, timeout_ms, shards, shard_parameters, on_success, on_failure, declared
-             FROM quartzite_jobs ",
-            $rest
-        )
-    };
-}
-
-fn job_row(mut cells: Cells<'_>) -> JobRow {
-    let id = cells.int();
-    let default = Job::new(cells.key());
-    let job = Job {
-        handler: cells.optional_string().unwrap_or(default.handler),
-        data: cells.optional_string(),
-        description: cells.optional_string(),
-        concurrency: cells.keyword().unwrap_or(default.concurrency),
-        when_busy: cells.keyword().unwrap_or(default.when_busy),
-        recover: cells.optional_int().map_or(default.recover, |flag| flag != 0),
-        max_retries: cells.number(),
-        retry_delay: cells.optional_number().map_or(default.retry_delay, Duration::from_millis),
-        timeout: cells.optional_number().map(Duration::from_millis),
-        shards: cells.optional_number().unwrap_or(default.shards),
-        shard_parameters: cells.optional_string(),
-        on_success: cells.optional_text().as_deref().map(Job::parse_chain).unwrap_or_default(),
-        on_failure: cells.optional_text().as_deref().map(Job::parse_chain).unwrap_or_default(),
-        key: default.key,
-    };
-    JobRow { id, job, declared: cells.optional_string(), flaw: cells.flaw() }
-}
 
 /// The condition that picks a scope's triggers, and its parameters.
 fn condition(scope: &Scope) -> (&'static str, Vec<&str>) {

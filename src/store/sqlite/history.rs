@@ -3,14 +3,14 @@
 //! An ordinary index on the history would more than halve the firing rate. Instead each old segment
 //! of run ids lists the jobs and triggers in it, so a search reads only the segments that matter.
 
-use super::cells::Cells;
 use super::failure;
 use super::triggers::may_come_due;
 use super::tx::SqliteTx;
 use crate::Result;
-use crate::clock::instant;
-use crate::model::{FiringId, Key, Outcome, OutcomeCount, RunId, RunInfo, RunQuery, TriggerState};
+use crate::model::{Key, Outcome, OutcomeCount, RunInfo, RunQuery, TriggerState};
 use crate::rusqlite::params;
+use crate::store::cells::Cells;
+use crate::store::columns::{identity, outcome_count, run_info};
 use crate::store::db::{Census, Expiry, History, Pruned};
 
 pub(super) const SEGMENT: i64 = 4096;
@@ -19,14 +19,25 @@ pub(super) const SEGMENT: i64 = 4096;
 macro_rules! select_runs {
     ($columns:literal, $source:literal, $time:literal, $filter:literal) => {
         concat!(
-            "SELECT run_id, firing_id, job_group, job_name, trigger_id, trigger_group, trigger_name, shard, shards, attempt,
-                    scheduled_time, due_time, ", $columns, " FROM ", $source, "
+            "SELECT ",
+            identity!(),
+            ", ",
+            $columns,
+            " FROM ",
+            $source,
+            "
              WHERE run_id BETWEEN ?1 AND ?2
                AND (?5 IS NULL OR (job_name = ?5 AND job_group = ?4))
                AND (?7 IS NULL OR (trigger_name = ?7 AND trigger_group = ?6))
                AND (?8 IS NULL OR firing_id = ?8)
-               AND (?9 IS NULL OR ", $time, " >= ?9) AND (?10 IS NULL OR ", $time, " < ?10)
-               AND ", $filter, " ORDER BY run_id DESC LIMIT ?3"
+               AND (?9 IS NULL OR ",
+            $time,
+            " >= ?9) AND (?10 IS NULL OR ",
+            $time,
+            " < ?10)
+               AND ",
+            $filter,
+            " ORDER BY run_id DESC LIMIT ?3"
         )
     };
 }
@@ -77,26 +88,6 @@ const HANDLERS: &str = concat!(
     ") FROM handlers WHERE name IS NOT NULL
      UNION ALL SELECT DISTINCT handler, 0 FROM quartzite_pending_runs WHERE hold IN (0, 3)"
 );
-
-fn run_info(mut cells: Cells<'_>) -> RunInfo {
-    RunInfo {
-        run_id: RunId(cells.int()),
-        firing_id: FiringId(cells.int()),
-        job: cells.key(),
-        trigger: Some((cells.optional_int(), cells.key())).and_then(|(id, key)| id.map(|_| key)),
-        shard: cells.number(),
-        shards: cells.number(),
-        attempt: cells.number(),
-        scheduled_time: instant(cells.int()),
-        due_time: instant(cells.int()),
-        instance: cells.optional_string(),
-        started_time: cells.optional_int().map(instant),
-        finished_time: cells.optional_int().map(instant),
-        outcome: cells.keyword().unwrap_or(Outcome::Lost),
-        error: cells.optional_string(),
-        output: cells.optional_string(),
-    }
-}
 
 impl SqliteTx<'_> {
     fn runs_between(
@@ -209,11 +200,7 @@ impl History for SqliteTx<'_> {
         self.rows(
             "SELECT hour, outcome, runs FROM quartzite_run_counts WHERE hour >= ? ORDER BY hour",
             [since],
-            |mut cells| OutcomeCount {
-                hour: instant(cells.int()),
-                outcome: cells.keyword().unwrap_or(Outcome::Lost),
-                runs: cells.number(),
-            },
+            outcome_count,
         )
     }
 

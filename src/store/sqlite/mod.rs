@@ -1,7 +1,7 @@
 //! The SQLite driver: one writer connection, a pool of readers, and a lock file for each instance.
 
+mod bulk;
 mod catalog;
-mod cells;
 mod history;
 mod open;
 mod pace;
@@ -22,7 +22,7 @@ use self::open::FileIdentity;
 use self::pace::Pace;
 use self::presence::Roll;
 use self::tx::SqliteTx;
-use super::db::{Access, Body, Database, Presence};
+use super::db::{Access, Body, Database, OnLapse, Presence};
 use crate::rusqlite::{self, Connection, ErrorCode};
 use crate::{Error, Result};
 
@@ -133,7 +133,8 @@ impl Database for Sqlite {
         statement.query_row([], |row| row.get(0)).map(i64::cast_unsigned).map_err(failure)
     }
 
-    fn announce(&self, instance: &str) -> Result<Box<dyn Presence>> {
+    /// A lock never lapses.
+    fn announce(&self, instance: &str, _: OnLapse) -> Result<Box<dyn Presence>> {
         self.roll.announce(instance)
     }
 

@@ -14,7 +14,7 @@ use super::presence::Roll;
 use super::{Open, Sqlite, failure};
 use crate::rusqlite::config::DbConfig;
 use crate::rusqlite::{self, Connection, ErrorCode, OpenFlags, OptionalExtension};
-use crate::store::{Durability, StoreOptions};
+use crate::store::{Durability, StoreOptions, options};
 use crate::{Error, Result};
 
 /// The format is the number of these that have been applied.
@@ -60,14 +60,8 @@ impl Sqlite {
         if path.as_os_str() == ":memory:" {
             return Self::in_memory();
         }
-        Self::open_file(path, options).map_err(|error| Error::Open {
-            location: path.display().to_string(),
-            reason: match error {
-                Error::Database(reason) | Error::System(reason) => reason,
-                Error::Busy => "another connection keeps it locked".into(),
-                other => other.to_string(),
-            },
-        })
+        Self::open_file(path, options)
+            .map_err(|error| error.while_opening(&path.display().to_string()))
     }
 
     fn open_file(path: &Path, options: &StoreOptions) -> Result<Self> {
@@ -194,15 +188,8 @@ pub(super) fn store_id(connection: &Connection) -> Result<Option<String>> {
     meta(connection, "store_id")
 }
 
-/// The file's format, which is 0 if it has no tables of ours. A newer one is an error.
 fn format_of(connection: &Connection) -> Result<usize> {
-    let Some(text) = meta(connection, "format")? else { return Ok(0) };
-    text.parse().ok().filter(|&format| format <= MIGRATIONS.len()).ok_or_else(|| {
-        Error::Database(format!(
-            "it has format {text}, and this version of Quartzite reads formats up to {}; upgrade Quartzite",
-            MIGRATIONS.len()
-        ))
-    })
+    options::known_format(meta(connection, "format")?, MIGRATIONS.len())
 }
 
 /// SQLite does not wait for the lock that this switch needs, so two processes can collide.

@@ -58,7 +58,8 @@ impl SqliteTx<'_> {
              FROM quartzite_finished_runs r WHERE r.run_id > ?3 ORDER BY r.run_id LIMIT ?4"
         );
         let params = [expiry.before, floor, after, limit as i64, expiry.keep_firings];
-        let (ids, resume_after) = self.doomed(sql, params, limit)?;
+        let (ids, pruned) =
+            Pruned::sift(self.rows(sql, params, |mut cells| (cells.int(), cells.flag()))?, limit);
         if let Some(&highest) = ids.last() {
             self.write_spans(
                 "DELETE FROM quartzite_finished_runs WHERE run_id BETWEEN ? AND ?",
@@ -77,7 +78,7 @@ impl SqliteTx<'_> {
                 }
             }
         }
-        Ok(Pruned { deleted: ids.len(), resume_after })
+        Ok(pruned)
     }
 
     pub(super) fn delete_expired_triggers(
@@ -92,21 +93,10 @@ impl SqliteTx<'_> {
                    WHERE trigger_state <> 'WAITING' AND trigger_state = 'COMPLETE' AND trigger_id > ?3
                    ORDER BY trigger_id LIMIT ?4";
         let params = [expiry.before, self.counter("highest_pruned_run")?, after, limit as i64];
-        let (ids, resume_after) = self.doomed(sql, params, limit)?;
+        let (ids, pruned) =
+            Pruned::sift(self.rows(sql, params, |mut cells| (cells.int(), cells.flag()))?, limit);
         self.delete_triggers(&ids)?;
-        Ok(Pruned { deleted: ids.len(), resume_after })
-    }
-
-    /// Runs a query of ids and flags. Returns the flagged ids and, if it was cut short, the last id.
-    fn doomed(
-        &self,
-        sql: &str,
-        params: impl crate::rusqlite::Params,
-        limit: usize,
-    ) -> Result<(Vec<i64>, Option<i64>)> {
-        let rows = self.rows(sql, params, |mut cells| (cells.int(), cells.flag()))?;
-        let last = rows.last().filter(|_| rows.len() == limit).map(|&(id, _)| id);
-        Ok((rows.into_iter().filter_map(|(id, doomed)| doomed.then_some(id)).collect(), last))
+        Ok(pruned)
     }
 
     /// `REPLACE` fires no delete trigger, so it leaves a trigger's saved state behind. Each call

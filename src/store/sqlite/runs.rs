@@ -1,39 +1,17 @@
 //! Statements on pending and running runs.
 
-use super::cells::Cells;
 use super::tx::{SqliteTx, bind_changed, follows, spans, visit};
 use crate::Result;
-use crate::model::{InterruptReason, Key, Origin};
+use crate::model::{InterruptReason, Key};
 use crate::rusqlite::{self, Statement};
+use crate::store::cells::Cells;
+use crate::store::columns::{
+    firing_row, identity, pending_row, running_row, select_pending, select_running,
+};
 use crate::store::db::{PickPending, PickRunning, Runs};
 use crate::store::rows::{
     Activity, End, FiringRow, Hold, Lane, PendingRow, RunRow, RunningRow, StateKey, TriggerRef,
 };
-
-/// The columns that all three tables of runs begin with.
-macro_rules! identity {
-    () => {
-        "run_id, firing_id, job_group, job_name, trigger_id, trigger_group, trigger_name, ordinal, shard, shards,
-         attempt, scheduled_time, due_time"
-    };
-}
-
-macro_rules! select_pending {
-    ($rest:literal) => {
-        concat!("SELECT ", identity!(), ", origin, retries, recoveries, job_data, cause, handler, hold FROM quartzite_pending_runs ", $rest)
-    };
-}
-
-macro_rules! select_running {
-    ($rest:literal) => {
-        concat!(
-            "SELECT ",
-            identity!(),
-            ", origin, retries, recoveries, job_data, cause, instance, started_time, interrupt FROM quartzite_running_runs ",
-            $rest
-        )
-    };
-}
 
 pub(super) const PENDING_DUE: &str = select_pending!(
     "WHERE hold = ?1 AND handler = ?2 AND due_time <= ?3 ORDER BY due_time, run_id LIMIT ?4"
@@ -52,46 +30,12 @@ pub(super) const PENDING_OF_JOB: &str = "
            (SELECT min(due_time) FROM quartzite_pending_runs WHERE job_group = ?1 AND job_name = ?2 AND hold = 3)
     FROM quartzite_pending_runs WHERE job_group = ?1 AND job_name = ?2 LIMIT 1";
 
-fn run_row(cells: &mut Cells<'_>) -> RunRow {
-    RunRow {
-        id: cells.int(),
-        firing: cells.int(),
-        job: cells.key(),
-        trigger: Some((cells.optional_int(), cells.key()))
-            .and_then(|(id, key)| Some(TriggerRef { id: id?, key })),
-        ordinal: cells.int(),
-        shard: cells.number(),
-        shards: cells.number(),
-        attempt: cells.number(),
-        scheduled: cells.int(),
-        due: cells.int(),
-        origin: Origin::from_number(cells.int()),
-        retries: cells.number(),
-        recoveries: cells.number(),
-        data: cells.optional_string(),
-        cause: cells.optional_string(),
-    }
-}
-
-fn pending_row(mut cells: Cells<'_>) -> PendingRow {
-    PendingRow {
-        run: run_row(&mut cells),
-        handler: cells.text().into(),
-        hold: Hold::from_number(cells.int()),
-    }
-}
-
-fn running_row(mut cells: Cells<'_>) -> RunningRow {
-    RunningRow {
-        run: run_row(&mut cells),
-        instance: cells.string(),
-        started: cells.int(),
-        interrupt: cells.keyword(),
-    }
-}
-
 /// Binds the columns of `identity!`, where `last` was bound before.
-fn bind_identity(insert: &mut Statement<'_>, run: &RunRow, last: Option<&RunRow>) -> rusqlite::Result<()> {
+fn bind_identity(
+    insert: &mut Statement<'_>,
+    run: &RunRow,
+    last: Option<&RunRow>,
+) -> rusqlite::Result<()> {
     bind_changed!(insert, 0, last, |run| [
         run.id,
         run.firing,
@@ -111,8 +55,18 @@ fn bind_identity(insert: &mut Statement<'_>, run: &RunRow, last: Option<&RunRow>
 }
 
 /// Binds the 18 columns that a pending and a running run have in common.
-fn bind_unfinished(insert: &mut Statement<'_>, run: &RunRow, last: Option<&RunRow>) -> rusqlite::Result<()> {
-    bind_changed!(insert, 13, last, |run| [run.origin as i64, run.retries, run.recoveries, &run.data, &run.cause]);
+fn bind_unfinished(
+    insert: &mut Statement<'_>,
+    run: &RunRow,
+    last: Option<&RunRow>,
+) -> rusqlite::Result<()> {
+    bind_changed!(insert, 13, last, |run| [
+        run.origin as i64,
+        run.retries,
+        run.recoveries,
+        &run.data,
+        &run.cause
+    ]);
     bind_identity(insert, run, last)
 }
 
@@ -164,7 +118,10 @@ impl SqliteTx<'_> {
 /// The positions that a sorted list has for a key.
 fn positions<K: Ord>(sorted: &[(K, usize)], key: K) -> impl Iterator<Item = usize> {
     let first = sorted.partition_point(|(other, _)| *other < key);
-    sorted[first..].iter().take_while(move |(other, _)| *other == key).map(|&(_, position)| position)
+    sorted[first..]
+        .iter()
+        .take_while(move |(other, _)| *other == key)
+        .map(|&(_, position)| position)
 }
 
 impl Runs for SqliteTx<'_> {
@@ -398,11 +355,7 @@ impl Runs for SqliteTx<'_> {
     fn firings(&mut self, ids: &[i64]) -> Result<Vec<FiringRow>> {
         let sql =
             "SELECT firing_id, shards_left, verdict FROM quartzite_firings WHERE firing_id = ?";
-        self.rows_of_each(sql, ids.iter().map(|id| [id]), |mut cells| FiringRow {
-            id: cells.int(),
-            shards_left: cells.number(),
-            verdict: cells.optional_string(),
-        })
+        self.rows_of_each(sql, ids.iter().map(|id| [id]), firing_row)
     }
 
     fn put_firings(&mut self, rows: &[FiringRow]) -> Result<()> {

@@ -4,35 +4,15 @@
 
 use std::sync::LazyLock;
 
-use super::cells::Cells;
 use super::failure;
 use super::tx::{SqliteTx, bind_changed, follows, spans};
-use crate::clock::instant;
-use crate::model::plan::Edit;
-use crate::model::{Key, Trigger, TriggerQuery, TriggerState};
+use crate::model::{TriggerQuery, TriggerState};
 use crate::rusqlite::types::Value;
 use crate::rusqlite::{self, Statement, params, params_from_iter};
+use crate::store::columns::{select_standings, select_triggers, standing, trigger_rows};
 use crate::store::db::{Claimant, PickTriggers, Triggers};
 use crate::store::rows::{Progress, Standing, TriggerRow};
 use crate::{Error, Result};
-
-/// The cells that most rows leave at their defaults come last, behind a flag that says whether this
-/// row does. Fetching a cell costs more than SQLite takes to find it.
-macro_rules! select_triggers {
-    ($($rest:expr),*) => {
-        concat!(
-            "SELECT trigger_id, trigger_group, trigger_name, job_group, job_name, schedule, time_zone, start_time,
-                    misfire_policy, priority, job_data, trigger_state, next_fire_time, prev_fire_time, job_handler,
-                    firings, last_run,
-                    coalesce(end_time, repeat_count, calendar_name, error, serial_job, owner, declared) IS NULL
-                        AND edit | shift_ms | skipping | retired = 0,
-                    end_time, repeat_count, calendar_name, error, serial_job, owner, declared,
-                    edit, edit_time, shift_ms, skipping, retired
-             FROM quartzite_triggers ",
-            $($rest),*
-        )
-    };
-}
 
 /// The condition of the index `quartzite_triggers_due`.
 macro_rules! may_come_due {
@@ -90,56 +70,6 @@ pub(super) const FIRED: &str = "UPDATE OR FAIL quartzite_triggers
 /// dense enough to be found by walking the keys in order.
 const FEW: i64 = 20_000;
 
-/// Reads rows of `select_triggers!`. Neighbours mostly have the same group, job and handler, and
-/// share those strings.
-fn trigger_rows() -> impl FnMut(Cells<'_>) -> TriggerRow {
-    let [mut group, mut job_group, mut job_name, mut handler] = Default::default();
-    move |mut cells| {
-        let id = cells.int();
-        let key = Key::from_parts(cells.shared(&mut group), cells.text().into());
-        let job = Key::from_parts(cells.shared(&mut job_group), cells.shared(&mut job_name));
-        let (schedule, time_zone, start_time) = (cells.string(), cells.optional_string(), cells.optional_int());
-        let (misfire_policy, priority, data) = (cells.keyword(), cells.optional_number(), cells.optional_string());
-        let (state, next, prev) = (cells.keyword(), cells.optional_int(), cells.optional_int());
-        let (handler, firings, last_run) = (cells.shared(&mut handler), cells.int(), cells.optional_int());
-        if cells.flag() {
-            cells.take_rest_as_null();
-        }
-        TriggerRow {
-            trigger: Trigger {
-                end_time: cells.optional_int().map(instant),
-                repeat_count: cells.optional_number(),
-                calendar: cells.optional_string(),
-                time_zone: time_zone.unwrap_or_else(|| "UTC".into()),
-                start_time: start_time.map(instant),
-                misfire_policy: misfire_policy.unwrap_or_default(),
-                priority: priority.unwrap_or(5),
-                key,
-                job,
-                schedule,
-                data,
-            },
-            error: cells.optional_string(),
-            serial_job: cells.optional_int(),
-            owner: cells.optional_string(),
-            declared: cells.optional_string(),
-            edit: Edit::from_number(cells.int()),
-            edit_time: cells.optional_int(),
-            shift: cells.int(),
-            skipping: cells.flag(),
-            retired: cells.flag(),
-            flaw: cells.flaw(),
-            state: state.unwrap_or(TriggerState::Error),
-            id,
-            next,
-            prev,
-            handler,
-            firings,
-            last_run,
-        }
-    }
-}
-
 impl SqliteTx<'_> {
     /// The index is ordered within each handler, so several handlers' rows are merged here.
     fn due(
@@ -160,12 +90,19 @@ impl SqliteTx<'_> {
         self.rows_of_each(BY_IDS, spans(&ids), trigger_rows())
     }
 
-    fn insert_each<'r>(&self, sql: &str, batches: impl Iterator<Item = &'r [TriggerRow]>) -> Result<()> {
+    fn insert_each<'r>(
+        &self,
+        sql: &str,
+        batches: impl Iterator<Item = &'r [TriggerRow]>,
+    ) -> Result<()> {
         let mut batches = batches.peekable();
-        let Some(mut insert) = batches.peek().map(|_| self.prepare_write(sql)).transpose()? else { return Ok(()) };
+        let Some(mut insert) = batches.peek().map(|_| self.prepare_write(sql)).transpose()? else {
+            return Ok(());
+        };
         let mut last: &[TriggerRow] = &[];
         for batch in batches {
-            let bound = (batch.iter().enumerate()).try_for_each(|(place, row)| bind_new(&mut insert, place, row, last.get(place)));
+            let bound = (batch.iter().enumerate())
+                .try_for_each(|(place, row)| bind_new(&mut insert, place, row, last.get(place)));
             match bound.and_then(|()| insert.raw_execute()) {
                 Ok(_) => last = batch,
                 // The statement stops at the first taken key, and has counted the rows before it.
@@ -201,7 +138,12 @@ fn insert_statement(rows: usize) -> String {
 }
 
 /// Binds a row at this place among the statement's rows, where `last` was bound before.
-fn bind_new(insert: &mut Statement<'_>, place: usize, row: &TriggerRow, last: Option<&TriggerRow>) -> rusqlite::Result<()> {
+fn bind_new(
+    insert: &mut Statement<'_>,
+    place: usize,
+    row: &TriggerRow,
+    last: Option<&TriggerRow>,
+) -> rusqlite::Result<()> {
     bind_changed!(insert, place * INSERTED_CELLS, last, |row| [
         row.trigger.key.group(),
         row.trigger.key.name(),
@@ -262,9 +204,7 @@ fn filters(query: &TriggerQuery) -> Vec<Filter> {
                       SELECT trigger_id FROM groups CROSS JOIN quartzite_triggers ON trigger_group = name AND trigger_name = ?";
         add("trigger_name = ?", &[text(name)], Some(narrow));
     }
-    if let Some(search) = &query.search {
-        let pattern =
-            format!("%{}%", search.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_"));
+    if let Some(pattern) = query.pattern() {
         add(r"trigger_group || '.' || trigger_name LIKE ? ESCAPE '\'", &[text(&pattern)], None);
     }
     if let Some(job) = &query.job {
@@ -378,19 +318,11 @@ impl Triggers for SqliteTx<'_> {
     }
 
     fn standings(&mut self, ids: &[i64]) -> Result<Vec<Standing>> {
-        let sql = "SELECT trigger_id, trigger_state, (next_fire_time IS NOT NULL) + 2 * (error IS NOT NULL) + 4 * (edit > 0)
-                   FROM quartzite_triggers WHERE trigger_id BETWEEN ? AND ?";
-        self.rows_of_each(sql, spans(ids), |mut cells| {
-            let (id, state, bits) =
-                (cells.int(), cells.keyword().unwrap_or(TriggerState::Error), cells.int());
-            Standing {
-                id,
-                state,
-                has_next_time: bits & 1 != 0,
-                faulty: bits & 2 != 0,
-                edited: bits & 4 != 0,
-            }
-        })
+        self.rows_of_each(
+            select_standings!("WHERE trigger_id BETWEEN ? AND ?"),
+            spans(ids),
+            standing,
+        )
     }
 
     fn next_fire_time(&mut self, claimant: Claimant<'_>) -> Result<Option<i64>> {
@@ -459,14 +391,41 @@ impl Triggers for SqliteTx<'_> {
         let steps: Vec<_> = (rows.iter())
             .map(|&(row, before)| {
                 let since_due = |time: i64| time.checked_sub(before.due);
-                let step = (row.next.and_then(since_due), row.prev.and_then(since_due), row.firings - before.firings);
-                (row.id, (row.state, step, row.shift, row.last_run.map(|run| run - row.id), row.skipping))
+                let step = (
+                    row.next.and_then(since_due),
+                    row.prev.and_then(since_due),
+                    row.firings - before.firings,
+                );
+                (
+                    row.id,
+                    (
+                        row.state,
+                        step,
+                        row.shift,
+                        row.last_run.map(|run| run - row.id),
+                        row.skipping,
+                    ),
+                )
             })
             .collect();
-        self.write_each(FIRED, steps.chunk_by(|a, b| follows(a.0, b.0) && a.1 == b.1), |update, span| {
-            let (first, (state, (next, prev, firings), shift, last_run, skipping)) = span[0];
-            update.execute((first, span[span.len() - 1].0, state.as_str(), next, prev, firings, shift, last_run, skipping))
-        })
+        self.write_each(
+            FIRED,
+            steps.chunk_by(|a, b| follows(a.0, b.0) && a.1 == b.1),
+            |update, span| {
+                let (first, (state, (next, prev, firings), shift, last_run, skipping)) = span[0];
+                update.execute((
+                    first,
+                    span[span.len() - 1].0,
+                    state.as_str(),
+                    next,
+                    prev,
+                    firings,
+                    shift,
+                    last_run,
+                    skipping,
+                ))
+            },
+        )
     }
 
     fn set_states(&mut self, states: &[(i64, TriggerState)], owner: Option<&str>) -> Result<()> {

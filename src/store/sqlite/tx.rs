@@ -2,10 +2,11 @@
 
 use std::cell::Cell;
 
-use super::cells::Cells;
 use super::failure;
 use super::presence::Roll;
+use crate::rusqlite::types::ValueRef;
 use crate::rusqlite::{self, CachedStatement, Connection, Params, Statement};
+use crate::store::cells::{self, Cells, Source};
 use crate::store::db::{Access, Tx};
 use crate::{Error, Result};
 
@@ -160,5 +161,21 @@ impl Tx for SqliteTx<'_> {
 
     fn has_written(&self) -> bool {
         self.has_tried_to_write()
+    }
+}
+
+impl Source for rusqlite::Row<'_> {
+    #[inline]
+    fn cell(&self, index: usize) -> cells::Cell<'_> {
+        match self.get_ref(index) {
+            Ok(ValueRef::Integer(number)) => cells::Cell::Integer(number),
+            Ok(ValueRef::Text(bytes) | ValueRef::Blob(bytes)) => cells::Cell::Text(bytes),
+            Ok(ValueRef::Real(number)) => cells::Cell::Real(number),
+            Ok(ValueRef::Null) | Err(_) => cells::Cell::Null,
+        }
+    }
+
+    fn column(&self, index: usize) -> &str {
+        self.as_ref().column_name(index).unwrap_or("a cell")
     }
 }

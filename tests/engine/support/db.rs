@@ -12,21 +12,72 @@ pub struct Db {
     /// The test's name in its binary.
     pub test: &'static str,
     folder: Option<tempfile::TempDir>,
+    #[cfg(feature = "postgres")]
+    client: std::sync::Mutex<Option<quartzite::postgres::Client>>,
 }
 
 impl Db {
     /// A new file or, in a child process, its parent's.
     pub fn sqlite(test: &'static str) -> Self {
         let test = test.split_once("::").map_or(test, |(_, name)| name);
-        if let Ok(location) = std::env::var(super::child::LOCATION) {
-            return Self { location, test, folder: None };
-        }
-        let folder = tempfile::tempdir().unwrap();
+        let parents = std::env::var(super::child::LOCATION).ok();
+        let folder = parents.is_none().then(|| tempfile::tempdir().unwrap());
+        let own = folder.as_ref().map(|folder| folder.path().join("jobs.db").display().to_string());
         Self {
-            location: folder.path().join("jobs.db").display().to_string(),
+            location: parents.or(own).unwrap(),
             test,
-            folder: Some(folder),
+            folder,
+            #[cfg(feature = "postgres")]
+            client: Default::default(),
         }
+    }
+
+    /// A new database on the shared server or, in a child process, its parent's.
+    #[cfg(feature = "postgres")]
+    pub fn postgres(test: &'static str) -> Self {
+        let db = Self::sqlite(test);
+        if db.folder.is_some() {
+            Self { location: super::server::SHARED.new_database(), ..db }
+        } else {
+            db
+        }
+    }
+
+    #[cfg(feature = "postgres")]
+    pub fn moved_to(&self, location: String) -> Self {
+        Self { location, test: self.test, folder: None, client: Default::default() }
+    }
+
+    /// Runs statements on PostgreSQL, if that is where this database is.
+    #[cfg(feature = "postgres")]
+    fn on_postgres(&self, sql: &str) -> Option<Result<Vec<String>, String>> {
+        use quartzite::postgres::{Client, NoTls, SimpleQueryMessage};
+        let run = || {
+            let mut slot = self.client.lock().unwrap();
+            let mut client = slot
+                .take()
+                .and_then(|mut client| client.batch_execute("").is_ok().then_some(client));
+            let messages = client
+                .get_or_insert_with(|| Client::connect(&self.location, NoTls).unwrap())
+                .simple_query(sql);
+            *slot = client;
+            let text = |message: &SimpleQueryMessage| match message {
+                SimpleQueryMessage::Row(row) => Some(
+                    (0..row.len()).map(|i| row.get(i).unwrap_or("")).collect::<Vec<_>>().join("|"),
+                ),
+                _ => None,
+            };
+            Ok(messages.map_err(|error| format!("{error:?}"))?.iter().filter_map(text).collect())
+        };
+        // On a thread of its own, since the test may be inside a runtime.
+        self.location
+            .starts_with("postgres:")
+            .then(|| std::thread::scope(|scope| scope.spawn(run).join().unwrap()))
+    }
+
+    #[cfg(not(feature = "postgres"))]
+    fn on_postgres(&self, _: &str) -> Option<Result<Vec<String>, String>> {
+        None
     }
 
     pub fn folder(&self) -> PathBuf {
@@ -34,7 +85,12 @@ impl Db {
     }
 
     pub fn open(&self) -> JobStore {
-        JobStore::open(&self.location).unwrap()
+        let options = JobStore::options();
+        // Children are there to be killed, and the wait for their lease should be short.
+        #[cfg(feature = "postgres")]
+        let options =
+            if super::Child::role().is_some() { options.lease(super::secs(2)) } else { options };
+        options.open(&self.location).unwrap()
     }
 
     /// A connection like the shell's, with foreign keys off.
@@ -46,7 +102,10 @@ impl Db {
     }
 
     pub fn try_sql(&self, sql: &str) -> Result<(), String> {
-        self.connect().execute_batch(sql).map_err(|error| error.to_string())
+        match self.on_postgres(sql) {
+            Some(result) => result.map(drop),
+            None => self.connect().execute_batch(sql).map_err(|error| error.to_string()),
+        }
     }
 
     #[track_caller]
@@ -57,6 +116,9 @@ impl Db {
     /// Each row as its cells joined by `|`, with `NULL` empty.
     #[track_caller]
     pub fn rows(&self, sql: &str) -> Vec<String> {
+        if let Some(rows) = self.on_postgres(sql) {
+            return rows.unwrap();
+        }
         let connection = self.connect();
         let mut statement = connection.prepare(sql).unwrap();
         let columns = statement.column_count();

@@ -2,6 +2,10 @@
 
 mod child;
 mod db;
+#[cfg(feature = "postgres")]
+pub mod proxy;
+#[cfg(feature = "postgres")]
+pub mod server;
 mod world;
 
 use std::time::{Duration, Instant};
@@ -19,6 +23,22 @@ macro_rules! on_every_database {
                 #[test]
                 fn $name() {
                     super::$name(&crate::support::Db::sqlite(concat!(module_path!(), "::", stringify!($name))));
+                }
+            )+
+        }
+        on_postgres!($($name),+);
+    };
+}
+
+macro_rules! on_postgres {
+    ($($name:ident),+ $(,)?) => {
+        #[cfg(feature = "postgres")]
+        mod postgres {
+            $(
+                #[test]
+                #[ignore = "needs PostgreSQL's initdb and pg_ctl"]
+                fn $name() {
+                    super::$name(&crate::support::Db::postgres(concat!(module_path!(), "::", stringify!($name))));
                 }
             )+
         }

@@ -9,18 +9,31 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use crate::model::Key;
-use crate::rusqlite::Row;
-use crate::rusqlite::types::ValueRef;
 
-pub(super) struct Cells<'r> {
-    row: &'r Row<'r>,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Cell<'r> {
+    Null,
+    Integer(i64),
+    Real(f64),
+    /// Bytes that should be UTF-8.
+    Text(&'r [u8]),
+}
+
+/// A driver's row.
+pub(super) trait Source {
+    fn cell(&self, index: usize) -> Cell<'_>;
+    fn column(&self, index: usize) -> &str;
+}
+
+pub(crate) struct Cells<'r> {
+    row: &'r dyn Source,
     index: usize,
     rest_is_null: bool,
     flaw: Option<String>,
 }
 
 impl<'r> Cells<'r> {
-    pub(super) fn new(row: &'r Row<'r>) -> Self {
+    pub(super) fn new(row: &'r dyn Source) -> Self {
         Self { row, index: 0, rest_is_null: false, flaw: None }
     }
 
@@ -33,17 +46,17 @@ impl<'r> Cells<'r> {
     }
 
     #[inline]
-    fn take(&mut self) -> ValueRef<'r> {
+    pub(super) fn take(&mut self) -> Cell<'r> {
         if self.rest_is_null {
-            return ValueRef::Null;
+            return Cell::Null;
         }
         self.index += 1;
-        self.row.get_ref(self.index - 1).unwrap_or(ValueRef::Null)
+        self.row.cell(self.index - 1)
     }
 
     #[cold]
     fn note(&mut self, problem: impl Display) {
-        let column = self.row.as_ref().column_name(self.index - 1).unwrap_or("a cell");
+        let column = self.row.column(self.index - 1);
         self.flaw.get_or_insert_with(|| format!("{column} {problem}"));
     }
 
@@ -51,23 +64,23 @@ impl<'r> Cells<'r> {
     #[inline]
     pub(super) fn optional_text(&mut self) -> Option<Cow<'r, str>> {
         match self.take() {
-            ValueRef::Null => None,
+            Cell::Null => None,
             value => self.decode(value),
         }
     }
 
-    fn decode(&mut self, value: ValueRef<'r>) -> Option<Cow<'r, str>> {
+    fn decode(&mut self, value: Cell<'r>) -> Option<Cow<'r, str>> {
         match value {
-            ValueRef::Null | ValueRef::Text([]) | ValueRef::Blob([]) => None,
-            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(match str::from_utf8(bytes) {
+            Cell::Null | Cell::Text([]) => None,
+            Cell::Text(bytes) => Some(match str::from_utf8(bytes) {
                 Ok(text) => text.into(),
                 Err(_) => {
                     self.note("is not valid UTF-8");
                     String::from_utf8_lossy(bytes)
                 }
             }),
-            ValueRef::Integer(number) => Some(number.to_string().into()),
-            ValueRef::Real(number) => Some(number.to_string().into()),
+            Cell::Integer(number) => Some(number.to_string().into()),
+            Cell::Real(number) => Some(number.to_string().into()),
         }
     }
 
@@ -86,7 +99,7 @@ impl<'r> Cells<'r> {
     /// Text that shares `last` if it is the same, and else takes its place.
     pub(super) fn shared(&mut self, last: &mut Arc<str>) -> Arc<str> {
         let value = self.take();
-        if value != ValueRef::Text(last.as_bytes()) {
+        if value != Cell::Text(last.as_bytes()) {
             *last = self.decode(value).unwrap_or_default().into();
         }
         last.clone()
@@ -101,10 +114,10 @@ impl<'r> Cells<'r> {
     #[inline]
     pub(super) fn optional_int(&mut self) -> Option<i64> {
         match self.take() {
-            ValueRef::Integer(number) => Some(number),
-            ValueRef::Null | ValueRef::Text([]) => None,
-            ValueRef::Real(number) => Some(number as i64),
-            ValueRef::Text(_) | ValueRef::Blob(_) => {
+            Cell::Integer(number) => Some(number),
+            Cell::Null | Cell::Text([]) => None,
+            Cell::Real(number) => Some(number as i64),
+            Cell::Text(_) => {
                 self.note("is not a number");
                 None
             }

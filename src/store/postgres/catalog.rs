@@ -1,0 +1,148 @@
+//! Statements on jobs, calendars, pauses and notes. What a person's edit does too is a function in
+//! the schema, and is called from here.
+
+use super::tx::{PgTx, arrays, first_text};
+use crate::Result;
+use crate::clock::millis;
+use crate::model::{Job, JobQuery, Key, Scope};
+use crate::store::cells::Cells;
+use crate::store::columns::{job_row, select_jobs};
+use crate::store::db::Catalog;
+use crate::store::rows::JobRow;
+
+/// The arguments of `quartzite_pause` and `quartzite_resume`.
+fn arguments(scope: &Scope) -> (&str, Option<&str>, Option<&str>) {
+    match scope {
+        Scope::Trigger(key) => ("trigger_group", Some(key.group()), Some(key.name())),
+        Scope::Job(key) => ("job_group", Some(key.group()), Some(key.name())),
+        Scope::TriggerGroup(group) => ("trigger_group", Some(group), None),
+        Scope::JobGroup(group) => ("job_group", Some(group), None),
+        Scope::All => ("all", None, None),
+    }
+}
+
+impl Catalog for PgTx<'_> {
+    fn jobs(&mut self, keys: &[&Key]) -> Result<Vec<JobRow>> {
+        let sql = concat!(
+            "SELECT job.* FROM unnest($1::TEXT[], $2::TEXT[]) AS wanted (g, n), LATERAL (",
+            select_jobs!("WHERE job_group = g AND job_name = n OFFSET 0) job")
+        );
+        self.rows_for(keys, sql, arrays!(keys, |key| [key.group(), key.name()]), job_row)
+    }
+
+    fn list_jobs(&mut self, query: &JobQuery) -> Result<Vec<JobRow>> {
+        let (group, name) = query.after.as_ref().map_or(("", ""), |key| (key.group(), key.name()));
+        let sql = select_jobs!(
+            "WHERE (job_group, job_name) > ($1, $2) AND ($3::TEXT IS NULL OR job_group = $3) ORDER BY job_group, job_name LIMIT $4"
+        );
+        self.rows(sql, &[&group, &name, &query.group, &(query.limit as i64)], job_row)
+    }
+
+    /// Jobs share 256 locks, since the server has room for only a few thousand.
+    fn lock_job(&mut self, key: &Key) -> Result<()> {
+        let sql = "SELECT (SELECT 1 FROM quartzite_jobs WHERE job_group = $1 AND job_name = $2 /*LOCK*/)
+                   FROM pg_advisory_xact_lock('quartzite_meta'::regclass::oid::INTEGER, hashtext($1 || '.' || $2) & 255)";
+        self.int(sql, &[&key.group(), &key.name()]).map(drop)
+    }
+
+    fn put_job(&mut self, job: &Job, declared: Option<&str>) -> Result<usize> {
+        let (group, name) = (job.key.group(), job.key.name());
+        let had_chain = self.write(
+            "WITH put AS (
+                 INSERT INTO quartzite_jobs (job_group, job_name, handler, job_data, description, concurrency, when_busy, recover,
+                     max_retries, retry_delay_ms, timeout_ms, shards, shard_parameters, on_success, on_failure, declared)
+                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+                 ON CONFLICT (job_group, job_name) DO UPDATE SET handler = $3, job_data = $4, description = $5, concurrency = $6,
+                     when_busy = $7, recover = $8, max_retries = $9, retry_delay_ms = $10, timeout_ms = $11, shards = $12,
+                     shard_parameters = $13, on_success = $14, on_failure = $15, declared = $16)
+             SELECT 1 FROM quartzite_jobs WHERE job_group = $1 AND job_name = $2 AND coalesce(on_success, on_failure) IS NOT NULL",
+            &[
+                &group,
+                &name,
+                &job.handler,
+                &job.data,
+                &job.description,
+                &job.concurrency.as_str(),
+                &job.when_busy.as_str(),
+                &i64::from(job.recover),
+                &i64::from(job.max_retries),
+                &millis(job.retry_delay),
+                &job.timeout.map(millis),
+                &i64::from(job.shards),
+                &job.shard_parameters,
+                &Job::chain_cell(&job.on_success),
+                &Job::chain_cell(&job.on_failure),
+                &declared,
+            ],
+        )?;
+        let marked = self.write(
+            "SELECT quartzite_job_changed($1, $2, $3, $4)",
+            &[&group, &name, &job.handler, &(had_chain > 0)],
+        )?;
+        self.notifies |= marked > 0;
+        Ok(marked)
+    }
+
+    fn delete_job(&mut self, row: &JobRow) -> Result<()> {
+        self.any_pending = true;
+        let sql = "WITH job AS (DELETE FROM quartzite_jobs WHERE job_id = $1),
+                        states AS (DELETE FROM quartzite_saved_states WHERE owner_id = -$1)
+                   SELECT quartzite_job_changed($2, $3, NULL, false)";
+        self.write(sql, &[&row.id, &row.job.key.group(), &row.job.key.name()]).map(drop)
+    }
+
+    fn calendar_rules(&mut self, name: Option<&str>) -> Result<Vec<(String, String)>> {
+        let read = |mut cells: Cells<'_>| (cells.string(), cells.string());
+        match name {
+            Some(name) => self.rows("SELECT calendar_name, excludes FROM quartzite_calendars WHERE calendar_name = $1 ORDER BY ctid", &[&name], read),
+            None => self.rows("SELECT calendar_name, excludes FROM quartzite_calendars ORDER BY ctid", &[], read),
+        }
+    }
+
+    fn put_calendar(&mut self, name: &str, rules: &[String], now: i64) -> Result<usize> {
+        self.notifies = true;
+        // Or two instances that declare it together would each add their rows to the other's.
+        self.lock_job(&Key::new("calendar", name))?;
+        self.write("DELETE FROM quartzite_calendars WHERE calendar_name = $1", &[&name])?;
+        self.write(
+            "INSERT INTO quartzite_calendars SELECT $1, unnest($2::TEXT[])",
+            &[&name, &rules],
+        )?;
+        self.write("SELECT quartzite_calendar_changed($1, $2)", &[&name, &now])
+    }
+
+    fn pause(&mut self, scope: &Scope) -> Result<usize> {
+        let (kind, group, name) = arguments(scope);
+        let changed = self.write("SELECT quartzite_pause($1, $2, $3)", &[&kind, &group, &name])?;
+        if name.is_none() {
+            let sql = "INSERT INTO quartzite_pauses SELECT $1::TEXT, $2::TEXT
+                       WHERE NOT EXISTS (SELECT 1 FROM quartzite_pauses WHERE scope = $1 AND name IS NOT DISTINCT FROM $2)";
+            self.write(sql, &[&kind, &group])?;
+        }
+        Ok(changed)
+    }
+
+    fn resume(&mut self, scope: &Scope) -> Result<usize> {
+        let (kind, group, name) = arguments(scope);
+        self.notifies = true;
+        self.write("SELECT quartzite_resume($1, $2, $3)", &[&kind, &group, &name])
+    }
+
+    fn pauses(&mut self) -> Result<Vec<Scope>> {
+        let sql = "SELECT scope, name FROM quartzite_pauses ORDER BY scope, name";
+        self.rows(sql, &[], |mut cells| Scope::from_entry(&cells.text(), cells.string()))
+    }
+
+    fn has_pause(&mut self, trigger_group: Option<&str>, job_group: &str) -> Result<bool> {
+        Ok(self.int("SELECT quartzite_has_pause($1, $2)", &[&trigger_group, &job_group])?
+            == Some(1))
+    }
+
+    fn note(&mut self, name: &str) -> Result<Option<String>> {
+        first_text(self.link, "SELECT value FROM quartzite_meta WHERE name = $1", &[&name])
+    }
+
+    fn put_note(&mut self, name: &str, value: &str) -> Result<()> {
+        self.write("INSERT INTO quartzite_meta VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2", &[&name, &value]).map(drop)
+    }
+}

@@ -1,0 +1,207 @@
+//! Who is alive. An instance renews a lease, by the server's clock, on a connection of its own, which
+//! also listens for changes.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+use postgres::fallible_iterator::FallibleIterator;
+use r2d2::ManageConnection;
+
+use super::Postgres;
+use super::link::{Connection, Connector, Link, failure};
+use super::tx::PgTx;
+use crate::clock::{instant, millis};
+use crate::model::InstanceInfo;
+use crate::store::db::{Instances, OnLapse, Presence};
+use crate::{Error, Result};
+
+/// The longest that either thread goes without looking up.
+const TICK: Duration = Duration::from_millis(100);
+
+/// A restart of the server gives every instance a whole lease in which to come back.
+macro_rules! is_alive {
+    () => {
+        "(renewed_time > 0 AND greatest(renewed_time, quartzite_millis(pg_postmaster_start_time())) + lease_ms
+              > quartzite_millis(clock_timestamp()))"
+    };
+}
+
+pub(super) struct Lease(Arc<Shared>);
+
+struct Shared {
+    instance: String,
+    length: Duration,
+    /// When the last renewal that succeeded was sent; none once the lease has been given up.
+    renewed: Mutex<Option<Instant>>,
+    ended: Condvar,
+    heard: Arc<AtomicU64>,
+}
+
+impl Lease {
+    pub(super) fn start(database: &Postgres, instance: &str, on_lapse: OnLapse) -> Result<Self> {
+        let lease = Self(Arc::new(Shared {
+            instance: instance.to_owned(),
+            length: database.lease,
+            renewed: Mutex::new(Some(Instant::now())),
+            ended: Condvar::new(),
+            heard: database.heard.clone(),
+        }));
+        let (renewer, watchdog, connector) =
+            (lease.0.clone(), lease.0.clone(), database.connector.clone());
+        let thread = |name: &str| std::thread::Builder::new().name(name.into());
+        // Two threads, because the one that talks to the server can hang for as long as that does.
+        (thread("quartzite-lease").spawn(move || renewer.keep_renewing(&connector)))
+            .and_then(|_| thread("quartzite-lapse").spawn(move || watchdog.watch(&on_lapse)))
+            .map_err(|error| {
+                Error::System(format!("cannot start the threads that keep a lease: {error}"))
+            })?;
+        Ok(lease)
+    }
+}
+
+impl Presence for Lease {
+    fn keep_up(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn has_lapsed(&self) -> bool {
+        self.0.has_lapsed()
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        *self.0.renewed.lock() = None;
+        self.0.ended.notify_all();
+    }
+}
+
+impl Shared {
+    /// The last third of the lease is left for runs to stop in.
+    fn has_lapsed(&self) -> bool {
+        self.renewed.lock().is_some_and(|renewed| renewed.elapsed() > self.length * 2 / 3)
+    }
+
+    /// Sleeps for a tick. False if the lease has been given up.
+    fn rest(&self) -> bool {
+        let mut renewed = self.renewed.lock();
+        self.ended.wait_while_for(&mut renewed, |renewed| renewed.is_some(), TICK);
+        renewed.is_some()
+    }
+
+    fn watch(&self, on_lapse: &OnLapse) {
+        let mut had_lapsed = false;
+        while self.rest() {
+            let lapsed = self.has_lapsed();
+            if lapsed && !had_lapsed {
+                tracing::warn!(
+                    instance = self.instance,
+                    "cannot renew the lease; stopping this instance's runs until it can"
+                );
+            }
+            if lapsed {
+                on_lapse();
+            }
+            had_lapsed = lapsed;
+        }
+    }
+
+    fn keep_renewing(&self, connector: &Connector) {
+        while let Err(error) =
+            connector.connect().and_then(|mut connection| self.renew_and_listen(&mut connection))
+        {
+            tracing::debug!(%error, "the lease's connection failed");
+            if !self.rest() {
+                return;
+            }
+        }
+    }
+
+    /// Returns when the lease has been given up.
+    fn renew_and_listen(&self, connection: &mut Connection) -> Result<()> {
+        // Some poolers refuse this, and the slow poll then does without.
+        connection.batch("LISTEN quartzite").ok();
+        let mut next_renewal = Instant::now();
+        // Whatever was announced while nobody listened has been missed.
+        let mut news = true;
+        while self.renewed.lock().is_some() {
+            let now = Instant::now();
+            if now >= next_renewal {
+                let sql = "UPDATE quartzite_instances SET renewed_time = quartzite_millis(clock_timestamp()) WHERE instance = $1 RETURNING 1";
+                // With no row, the scheduler's next turn registers the instance again.
+                news |= connection.query(sql, &[&self.instance])?.is_empty() || self.has_lapsed();
+                self.renewed.lock().iter_mut().for_each(|renewed| *renewed = now);
+                next_renewal = now + self.length / 6;
+            }
+            if news {
+                self.heard.fetch_add(1, Ordering::Relaxed);
+            }
+            let client = connection.client()?;
+            news = client.notifications().timeout_iter(TICK).next().map_err(failure)?.is_some();
+            if client.is_closed() {
+                return Err(Error::Database("the server closed the connection".into()));
+            }
+        }
+        connection
+            .query(
+                "UPDATE quartzite_instances SET renewed_time = 0 WHERE instance = $1",
+                &[&self.instance],
+            )
+            .map(drop)
+    }
+}
+
+impl Instances for PgTx<'_> {
+    fn instances(&mut self) -> Result<Vec<(InstanceInfo, bool)>> {
+        let sql = concat!(
+            "SELECT instance, handlers, started_time, ",
+            is_alive!(),
+            " FROM quartzite_instances
+             UNION ALL
+             SELECT DISTINCT instance, '[]', 0, false FROM (SELECT instance FROM quartzite_running_runs ORDER BY run_id) runs
+             WHERE instance NOT IN (SELECT instance FROM quartzite_instances)"
+        );
+        self.rows(sql, &[], |mut cells| {
+            let (id, handlers) =
+                (cells.string(), serde_json::from_str(&cells.text()).unwrap_or_default());
+            (InstanceInfo { id, handlers, started_time: instant(cells.int()) }, cells.flag())
+        })
+    }
+
+    fn is_registered(&mut self, instance: &str) -> Result<bool> {
+        Ok(self
+            .int("SELECT 1 FROM quartzite_instances WHERE instance = $1", &[&instance])?
+            .is_some())
+    }
+
+    fn insert_instance(&mut self, instance: &InstanceInfo) -> Result<()> {
+        let handlers = serde_json::Value::from(instance.handlers.as_slice()).to_string();
+        let sql = "INSERT INTO quartzite_instances VALUES ($1, $2, $3, $4, quartzite_millis(clock_timestamp())) ON CONFLICT DO NOTHING";
+        self.write(
+            sql,
+            &[
+                &instance.id,
+                &handlers,
+                &instance.started_time.timestamp_millis(),
+                &millis(self.lease),
+            ],
+        )
+        .map(drop)
+    }
+
+    fn delete_dead_instance(&mut self, instance: &str) -> Result<bool> {
+        self.write(
+            concat!("DELETE FROM quartzite_instances WHERE instance = $1 AND NOT ", is_alive!()),
+            &[&instance],
+        )?;
+        self.notifies = true;
+        Ok(!self.is_registered(instance)?)
+    }
+
+    fn delete_instance(&mut self, instance: &str) -> Result<()> {
+        self.notifies = true;
+        self.write("DELETE FROM quartzite_instances WHERE instance = $1", &[&instance]).map(drop)
+    }
+}

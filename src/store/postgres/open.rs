@@ -1,0 +1,102 @@
+//! Connects to a database, checks what it holds and migrates it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use r2d2::ManageConnection;
+use r2d2_postgres::PostgresConnectionManager;
+use scheduled_thread_pool::ScheduledThreadPool;
+
+use super::link::{Connector, Link};
+use super::tx::first_text;
+use super::{Postgres, url};
+use crate::store::{Durability, StoreOptions, options};
+use crate::{Error, Result};
+
+/// The format is the number of these that have been applied.
+const MIGRATIONS: &[&str] = &[include_str!("../../../schema/postgres/0001_initial.sql")];
+
+/// The advisory lock that instances take to migrate: "quartzit" in ASCII.
+const MIGRATION_LOCK: i64 = 0x7175_6172_747a_6974;
+
+impl Postgres {
+    pub(in crate::store) fn open(url: &str, options: &StoreOptions) -> Result<Self> {
+        let target = url::parse(url).map_err(|error| error.while_opening("the postgres URL"))?;
+        let location = target.location.clone();
+        Self::connect(target, options).map_err(|error| error.while_opening(&location))
+    }
+
+    fn connect(target: url::Target, options: &StoreOptions) -> Result<Self> {
+        let manager = PostgresConnectionManager::new(target.config, target.trust.connector()?);
+        let connector = Connector(Arc::new(manager));
+        // Not from the pool, which would take its whole timeout to report a mistake.
+        let mut first = connector.connect()?;
+        let format = format_of(&mut first)?;
+        if format == 0 && options.must_exist {
+            return Err(Error::Database("it has no Quartzite tables".into()));
+        }
+        if format < MIGRATIONS.len() {
+            migrate(&mut first)?;
+        }
+        // A server that is set to wait for more than its own disk keeps that setting.
+        let setting = first_text(&mut first, "SHOW synchronous_commit", &[])?.unwrap_or_default();
+        let stronger =
+            ["remote_write", "remote_apply", "local"].into_iter().find(|&level| level == setting);
+        let pool = r2d2::Pool::builder()
+            .max_size(8)
+            .min_idle(Some(0))
+            .idle_timeout(Some(Duration::from_secs(60)))
+            .test_on_check_out(false)
+            .connection_timeout(Duration::from_secs(1))
+            .error_handler(Box::new(r2d2::NopErrorHandler))
+            .thread_pool(Arc::new(
+                ScheduledThreadPool::builder()
+                    .num_threads(1)
+                    .thread_name_pattern("quartzite-pool")
+                    .build(),
+            ))
+            .build_unchecked(connector.clone());
+        Ok(Self {
+            pool,
+            connector,
+            location: target.location,
+            store_id: meta(&mut first, "store_id")?.unwrap_or_default(),
+            lease: options.lease,
+            synchronous_commit: if options.durability == Durability::Full {
+                stronger.unwrap_or("on")
+            } else {
+                "off"
+            },
+            heard: Arc::default(),
+            opened: Instant::now(),
+        })
+    }
+}
+
+pub(super) fn meta(link: &mut dyn Link, name: &str) -> Result<Option<String>> {
+    let sql = "SELECT relname::TEXT FROM pg_class WHERE relname = 'quartzite_meta' AND pg_table_is_visible(oid)";
+    if first_text(link, sql, &[])?.is_none() {
+        return Ok(None);
+    }
+    first_text(link, "SELECT value FROM quartzite_meta WHERE name = $1", &[&name])
+}
+
+fn format_of(link: &mut dyn Link) -> Result<usize> {
+    options::known_format(meta(link, "format")?, MIGRATIONS.len())
+}
+
+fn migrate(link: &mut dyn Link) -> Result<()> {
+    link.batch(&format!(
+        "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"
+    ))?;
+    // Another instance may have done it while this one waited for the lock.
+    for migration in &MIGRATIONS[format_of(link)?..] {
+        link.batch(migration)?;
+    }
+    link.batch(&format!(
+        "INSERT INTO quartzite_meta VALUES ('format', '{}') ON CONFLICT (name) DO UPDATE SET value = excluded.value;
+         INSERT INTO quartzite_meta VALUES ('store_id', gen_random_uuid()) ON CONFLICT DO NOTHING;
+         COMMIT",
+        MIGRATIONS.len()
+    ))
+}
