@@ -110,14 +110,13 @@ fn only<T>(what: &str, text: &str, mut found: Vec<T>, key: fn(&T) -> &Key) -> Re
     )
 }
 
-/// Says that there is no such trigger, and names one that is spelt nearly so.
+/// Says that there is no such trigger, and names the one in lower case if there is that. A search
+/// for other near spellings would have to read every row.
 pub fn no_trigger(store: &JobStore, text: &str, group: Option<&str>) -> Failure {
-    let similar = store.triggers(&TriggerQuery::new().search(text.trim()).limit(2));
-    match similar.as_deref() {
-        Ok([one]) => {
-            format!("{}; did you mean {}?", missing("trigger", text, group), one.trigger.key).into()
-        }
-        _ => missing("trigger", text, group).into(),
+    let message = missing("trigger", text, group);
+    match find_trigger(store, &text.to_lowercase(), None) {
+        Ok(Some(info)) => format!("{message}; did you mean {}?", info.trigger.key).into(),
+        _ => message.into(),
     }
 }
 
