@@ -58,6 +58,9 @@ fn load(store: &JobStore, times: u32) {
 }
 
 fn assert_each_firing_succeeded_once(db: &Db, firings: usize) {
+    for goal in (0..firings).step_by(1000) {
+        eventually("more have run", || db.count("quartzite_runs") > goal);
+    }
     eventually("all are complete", || {
         db.count("quartzite_triggers WHERE trigger_state = 'COMPLETE'") == 100
     });
@@ -73,7 +76,7 @@ fn assert_each_firing_succeeded_once(db: &Db, firings: usize) {
 
 fn three_processes_ride_out_a_kill_a_freeze_and_a_server_restart(db: &Db) {
     if let Some(name) = Child::role() {
-        let builder = Scheduler::builder(leased(&db.location)).instance_name(name);
+        let builder = Scheduler::builder(leased(&db.location)).instance_name(name).workers(20);
         return builder
             .handler("j", |run| Ok(run.sleep(Duration::from_millis(10))?))
             .build()
