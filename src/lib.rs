@@ -1,4 +1,4 @@
-//! A persistent job scheduler in the style of Quartz, on one SQLite file.
+//! A persistent job scheduler in the style of Quartz, on one SQLite file or a PostgreSQL cluster.
 //!
 //! ```no_run
 //! use quartzite::{Job, JobStore, Scheduler, Trigger};
@@ -30,6 +30,10 @@
 //! |---|---|
 //! | `bundled` (default) | SQLite, compiled in. Without it the system's library is linked. |
 //! | `tokio` | Async handlers and an async shutdown. |
+//! | `postgres` | `postgres://` URLs, for a cluster. |
+//! | `admin` | The operations page and HTTP API, as an `axum` router. |
+//! | `command` | A handler that runs a program. Unix only. |
+//! | `cli` | The `quartzite` command, with the three above. Unix only. |
 //!
 //! # In an async program
 //!
@@ -77,3 +81,7 @@ pub use store::{
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/embedding.md")]
+struct Embedding;

@@ -17,10 +17,10 @@ type Row = (&'static str, [&'static str; 2], [&'static str; 3], f64);
 
 #[rustfmt::skip]
 const ROWS: &[Row] = &[
-    ("Drain, 10 workers", ["drain 20000 10", "per_s"], ["Quartz", "quartz sqlite drain 20000 10", "firings_per_s"], 30.0),
+    ("Drain, 10 workers", ["drain 20000 10", "per_s"], ["Quartz", "quartz sqlite drain 10000 10", "firings_per_s"], 30.0),
     ("Drain, 10 workers", ["drain 20000 10", "per_s"], ["apalis, one job a worker", "SYNC=full BATCH=10 apalis drain 20000 10", "jobs_per_s"], 3.0),
     ("Drain, 10 workers", ["drain 20000 10", "per_s"], ["honker, one job a worker", "SYNC=full honker drain 20000 10", "jobs_per_s"], 3.0),
-    ("Drain, 64 workers", ["drain 20000 64", "per_s"], ["Quartz", "quartz sqlite drain 20000 64", "firings_per_s"], 60.0),
+    ("Drain, 64 workers", ["drain 20000 64", "per_s"], ["Quartz", "quartz sqlite drain 10000 64", "firings_per_s"], 60.0),
     ("Drain, 64 workers", ["drain 20000 64", "per_s"], ["apalis, 5,000 ahead", "SYNC=full apalis drain 20000 64", "jobs_per_s"], 2.0),
     ("Drain, 64 workers", ["drain 20000 64", "per_s"], ["honker, one job a worker", "SYNC=full honker drain 20000 64", "jobs_per_s"], 2.0),
     ("Drain, 64 workers", ["drain 20000 64", "per_s"], ["effectum, not durable", "MIN=1 effectum drain 20000 64", "jobs_per_s"], 2.0),
@@ -38,15 +38,23 @@ const ROWS: &[Row] = &[
     ("Resume 10,000, ms", ["pause 10000 10", "resume_ms"], ["Quartz", "quartz sqlite pause-group 10000 10", "resume_ms"], 5.0),
 ];
 
+/// The rows that are run in place of those above when a PostgreSQL database is named.
+#[rustfmt::skip]
+const POSTGRES_ROWS: &[Row] = &[
+    ("Drain, 10 workers", ["drain 20000 10", "per_s"], ["Quartz", "quartz postgres drain 10000 10", "firings_per_s"], 15.0),
+    ("Drain, 64 workers", ["drain 20000 64", "per_s"], ["Quartz", "quartz postgres drain 10000 64", "firings_per_s"], 30.0),
+];
+
 pub fn compare(arguments: &[String]) -> Outcome<()> {
     let rounds: usize = arguments.first().map_or(Ok(3), |text| text.parse())?;
     let word = arguments.get(1).map_or("", String::as_str);
+    let rows = if std::env::var_os(crate::rig::URL).is_some() { POSTGRES_ROWS } else { ROWS };
     let mut results: HashMap<&str, Vec<Value>> = HashMap::new();
     println!(
         "| Workload | Quartzite | Peer | Peer's figure | Ratio | Target |\n|---|--:|---|--:|--:|--:|"
     );
     for &(title, [ours, our_field], [peer, theirs, their_field], target) in
-        ROWS.iter().filter(|row| row.0.contains(word))
+        rows.iter().filter(|row| row.0.contains(word))
     {
         for _ in 0..rounds {
             for command in [ours, theirs] {

@@ -62,6 +62,7 @@ const WORKLOADS: &[Workload] = &[
     slow("idle", scale::idle, 1_000_000, 10),
     slow("per-job", scale::per_job, 100_000, 10),
     slow("bystanders", scale::bystanders, 100_000, 10),
+    slow("instances", throughput::instances, 2000, 10),
     slow("soak", soak::soak, 600, 10),
 ];
 

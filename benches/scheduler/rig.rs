@@ -22,7 +22,10 @@ pub struct Size {
     pub workers: usize,
 }
 
-/// A new file in `TMPDIR`, which should be on a real disk, with the job [`NOOP`].
+/// Names a PostgreSQL database to use in place of a file. Its schema `quartzite_bench` is replaced.
+pub const URL: &str = "QUARTZITE_BENCH_URL";
+
+/// A new store with the job [`NOOP`]. A file goes into `TMPDIR`, which should be on a real disk.
 pub struct Rig {
     pub store: JobStore,
     pub location: String,
@@ -36,7 +39,20 @@ impl Rig {
 
     pub fn with(options: StoreOptions) -> Outcome<Self> {
         let folder = tempfile::tempdir()?;
-        let location = folder.path().join("bench.db").display().to_string();
+        let location = match std::env::var(URL) {
+            #[cfg(feature = "postgres")]
+            Ok(url) => {
+                let mut client =
+                    quartzite::postgres::Client::connect(&url, quartzite::postgres::NoTls)?;
+                client.batch_execute(
+                    "DROP SCHEMA IF EXISTS quartzite_bench CASCADE; CREATE SCHEMA quartzite_bench",
+                )?;
+                format!("{url}?options=-csearch_path%3Dquartzite_bench")
+            }
+            #[cfg(not(feature = "postgres"))]
+            Ok(_) => return Err(format!("{URL} needs the feature postgres").into()),
+            Err(_) => folder.path().join("bench.db").display().to_string(),
+        };
         let store = options.open(&location)?;
         store.declare_job(Job::new(NOOP))?;
         Ok(Self { store, location, _folder: folder })
@@ -90,7 +106,7 @@ pub fn time_drain(scheduler: &Scheduler, tally: &Tally) -> Outcome<f64> {
     scheduler.start()?;
     tally.wait()?;
     while !scheduler.runs(&running)?.is_empty() {
-        std::thread::sleep(Duration::from_micros(100));
+        std::thread::sleep(Duration::from_micros(200));
     }
     Ok(rate(tally.counter.goal, began))
 }

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use quartzite::{Durability, Job, JobStore};
+use quartzite::{Durability, Job, JobStore, Run, Scheduler};
 use serde_json::{Value, json};
 
-use crate::rig::{NOOP, Outcome, Rig, Size, rate};
+use crate::rig::{NOOP, Outcome, Rig, Size, rate, tally};
 
 /// `n` one-shots that are all due.
 pub fn drain(size: Size) -> Outcome<Value> {
@@ -51,4 +51,28 @@ pub fn shards(Size { n, workers }: Size) -> Outcome<Value> {
         Outcome::Ok((1e7 / rig.drain(workers, n / shards * shards)?).round() / 10.0)
     };
     Ok(json!({ "us_each_of_100": micros_each(100)?, "us_each_of_n": micros_each(n)? }))
+}
+
+/// `n` jobs of 20 ms on one instance, and `3n` on three. Each has its own connections.
+pub fn instances(Size { n, workers }: Size) -> Outcome<Value> {
+    let with = |instances: usize| {
+        let rig = Rig::new()?;
+        rig.load(rig.overdue("bench", instances * n))?;
+        let (counter, tally) = tally(instances * n);
+        let build = |_| {
+            let counter = counter.clone();
+            let job =
+                move |run: &Run| run.sleep(Duration::from_millis(20)).map(|()| counter.count())?;
+            Scheduler::builder(JobStore::open(&rig.location)?)
+                .workers(workers)
+                .handler(NOOP, job)
+                .build()
+        };
+        let schedulers = (0..instances).map(build).collect::<Result<Vec<_>, _>>()?;
+        let began = Instant::now();
+        schedulers.iter().try_for_each(Scheduler::start)?;
+        tally.wait()?;
+        Outcome::Ok(rate(instances * n, began))
+    };
+    Ok(json!({ "per_s_on_one": with(1)?, "per_s_on_three": with(3)? }))
 }

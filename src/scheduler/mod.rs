@@ -97,7 +97,7 @@ impl Scheduler {
     /// a crash or a shutdown cut off run again, and misfire policies deal with missed times.
     ///
     /// # Errors
-    /// If it has been shut down, or cannot make its lock file or its thread.
+    /// If it has been shut down, its file is read-only, or it cannot make its lock file or its thread.
     pub fn start(&self) -> Result<()> {
         self.core().enter(Phase::Firing)
     }

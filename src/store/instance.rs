@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
 use super::JobStore;
-use super::db::{Claimant, OnLapse, PickTriggers, Presence};
+use super::db::{Access, Claimant, OnLapse, PickTriggers, Presence};
 use super::finish::Finished;
 use super::start::{Pass, Started};
 use super::work::Work;
@@ -158,7 +159,7 @@ impl JobStore {
         Ok(instance)
     }
 
-    /// An instance that counts as alive. Its first transaction registers it.
+    /// An instance that counts as alive. If it cannot be registered now, its first turn does that.
     pub(crate) fn new_instance(
         &self,
         name: &str,
@@ -171,7 +172,12 @@ impl JobStore {
         let id = format!("{name}-{:010x}", fastrand::u64(..1 << 40));
         let presence = self.inner.database.announce(&id, on_lapse)?;
         let info = InstanceInfo { id, handlers, started_time: self.now() };
-        Ok(Instance { info, presence, commits: AtomicU64::new(0) })
+        let instance = Instance { info, presence, commits: AtomicU64::new(0) };
+        // A database that is locked or failing may recover. One that is read-only will not.
+        match self.transact(Access::Write, Duration::ZERO, |work| work.register(&instance)) {
+            Err(error @ Error::Invalid { .. }) => Err(error),
+            _ => Ok(instance),
+        }
     }
 
     /// Marks up to `most` of the waiting triggers that are due by `until` as `ACQUIRED`, soonest

@@ -6,4 +6,5 @@ mod names;
 mod printing;
 mod programs;
 mod quickstart;
+mod serving;
 mod support;

@@ -6,7 +6,7 @@ use quartzite::TriggerStatus;
 
 use crate::support::{BINARY, Folder, text};
 
-const PAGES: &[&str] = &["docs/cli.md"];
+const PAGES: &[&str] = &["README.md", "docs/cli.md"];
 
 fn quickstart(page: &str) -> String {
     let page = std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(page)).unwrap();

@@ -25,6 +25,7 @@ on_every_database!(
     stuck_states_heal_while_running,
     the_api_shows_an_edit_that_no_scheduler_has_seen,
     the_runs_cannot_be_edited,
+    the_documented_recipes_work,
 );
 
 fn a_row_with_only_the_required_columns_is_scheduled(db: &Db) {
@@ -334,4 +335,12 @@ fn the_runs_cannot_be_edited(db: &Db) {
     assert!(db.try_sql("UPDATE quartzite_runs SET outcome = 'FAILED'").is_err());
     assert!(db.try_sql("DELETE FROM quartzite_runs").is_err());
     assert_eq!(db.outcomes("ok"), ["SUCCEEDED"]);
+}
+
+fn the_documented_recipes_work(db: &Db) {
+    let world = World::with(db, |builder| builder.handler("mail", |_| Ok(())));
+    let page = include_str!("../../docs/editing-rows.md");
+    db.sql(page.split_once("```sql").unwrap().1.split_once("```").unwrap().0);
+    world.run(86_400);
+    assert_eq!(world.starts("nightly"), [3 * 3600]);
 }

@@ -353,3 +353,62 @@ fn an_old_shell_can_read_and_edit_a_live_file() {
                  SELECT trigger_name FROM quartzite_overview; PRAGMA integrity_check";
     assert_eq!(shell(check).unwrap(), "6\nb\nok");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_read_only_file_can_be_read_and_says_why_it_cannot_be_changed_or_run() {
+    use std::os::unix::fs::PermissionsExt;
+    let db = db!();
+    World::new(db).add("t", "once");
+    std::fs::set_permissions(db.folder(), PermissionsExt::from_mode(0o777)).unwrap();
+    std::fs::set_permissions(&db.location, PermissionsExt::from_mode(0o444)).unwrap();
+    let as_a_user = || {
+        if rustix::process::geteuid().is_root() {
+            rustix::thread::set_thread_uid(rustix::process::Uid::from_raw(65_534)).unwrap();
+        }
+        let world = World::new(db);
+        assert_eq!(world.next("t"), Some(0));
+        assert_fails(world.pause_trigger("t"), "read-only");
+        assert_fails(world.start(), "read-only");
+    };
+    std::thread::scope(|scope| scope.spawn(as_a_user).join().unwrap());
+}
+
+#[test]
+#[ignore = "needs a folder on a file system of a few megabytes, named by QUARTZITE_SMALL_DISK"]
+fn a_full_disk_loses_no_result_and_firing_goes_on_when_there_is_room() {
+    let folder = tempfile::tempdir_in(std::env::var("QUARTZITE_SMALL_DISK").unwrap()).unwrap();
+    let db = &db!().moved_to(folder.path().join("jobs.db").display().to_string());
+    let world = World::with(db, |builder| {
+        builder.handler("wordy", |run| {
+            run.set_output("x".repeat(60_000));
+            Ok(run.sleep(secs(5))?)
+        })
+    });
+    world.add_for(Job::new("wordy").shards(8), "wordy", "once");
+    world.add("tick", "every 10s");
+    world.run(0);
+    let mut ballast = tempfile::tempfile_in(folder.path()).unwrap();
+    let full = std::io::copy(&mut std::io::Read::take(std::io::repeat(1), 64 << 20), &mut ballast)
+        .unwrap_err();
+    assert_eq!(full.kind(), std::io::ErrorKind::StorageFull);
+
+    world.clock.jump(secs(10));
+    eventually("it says so", || {
+        world.health().unwrap().last_error.is_some_and(|(_, error)| error.contains("full"))
+    });
+    assert_fails(
+        world.store_job(
+            Job::new("big").data(&"x".repeat(900_000)).unwrap(),
+            quartzite::IfExists::Fail,
+        ),
+        "full",
+    );
+    drop(ballast);
+    world.run(0);
+    assert_eq!(
+        (db.outcomes("wordy"), world.starts("tick")),
+        (vec!["SUCCEEDED".into(); 8], vec![0, 10])
+    );
+    assert_eq!(db.value("PRAGMA integrity_check"), "ok");
+}

@@ -29,6 +29,12 @@ pub enum Origin {
     Found,
 }
 
+impl From<PathBuf> for Database {
+    fn from(location: PathBuf) -> Self {
+        Self { location }
+    }
+}
+
 impl Database {
     /// Opens a store that exists.
     pub fn open(&self) -> Result<JobStore> {

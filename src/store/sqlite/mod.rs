@@ -8,6 +8,8 @@ mod pace;
 mod presence;
 mod prune;
 mod runs;
+#[cfg(test)]
+mod tests;
 mod triggers;
 mod tx;
 mod within;
@@ -41,6 +43,10 @@ pub(super) struct Sqlite {
 fn failure(error: rusqlite::Error) -> Error {
     match error.sqlite_error_code() {
         Some(ErrorCode::DatabaseBusy) => Error::Busy,
+        Some(ErrorCode::ReadOnly) => Error::invalid(
+            "the database",
+            "it is read-only; check the permissions of the file and its folder",
+        ),
         _ => Error::Database(error.to_string()),
     }
 }

@@ -54,6 +54,9 @@ pub(super) const IN_STATE: &str = select_triggers!(
     "INDEXED BY quartzite_triggers_state
      WHERE trigger_state <> 'WAITING' AND trigger_state = +?1 AND trigger_id > ?2 ORDER BY trigger_id LIMIT ?3"
 );
+pub(super) const ACQUIRED_BY: &str = select_triggers!(
+    "WHERE trigger_state <> 'WAITING' AND trigger_state = 'ACQUIRED' AND owner = ?"
+);
 pub(super) const SOONEST_SIBLING: &str = select_triggers!(
     "WHERE serial_job = ?1 AND trigger_state = +?2 AND next_fire_time IS NOT NULL ORDER BY next_fire_time, priority DESC LIMIT 1"
 );
@@ -271,10 +274,7 @@ impl Triggers for SqliteTx<'_> {
                 self.rows(IN_STATE, (state.as_str(), after, limit as i64), trigger_rows())
             }
             PickTriggers::AcquiredBy(instance) => {
-                let sql = select_triggers!(
-                    "WHERE trigger_state <> 'WAITING' AND trigger_state = 'ACQUIRED' AND owner = ?"
-                );
-                self.rows(sql, [instance], trigger_rows())
+                self.rows(ACQUIRED_BY, [instance], trigger_rows())
             }
             PickTriggers::OfJob { job, limit } => {
                 let sql = select_triggers!("WHERE job_group = ? AND job_name = ? LIMIT ?");

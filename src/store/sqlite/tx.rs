@@ -38,6 +38,8 @@ impl<'a> SqliteTx<'a> {
     }
 
     pub(super) fn prepare(&self, sql: &str) -> Result<CachedStatement<'a>> {
+        #[cfg(test)]
+        super::tests::faults::strike()?;
         self.connection.prepare_cached(sql).map_err(failure)
     }
 

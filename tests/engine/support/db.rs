@@ -43,9 +43,8 @@ impl Db {
         }
     }
 
-    #[cfg(feature = "postgres")]
     pub fn moved_to(&self, location: String) -> Self {
-        Self { location, test: self.test, folder: None, client: Default::default() }
+        Self { location, test: self.test, ..Self::sqlite("") }
     }
 
     /// Runs statements on PostgreSQL, if that is where this database is.

@@ -3,6 +3,7 @@
 mod add;
 mod calendar;
 mod completions;
+mod copy;
 mod edit;
 mod fire;
 mod history;
@@ -56,6 +57,8 @@ pub enum Command {
     /// List, set and remove calendars: times at which triggers do not fire
     #[command(alias = "calendars")]
     Calendar(calendar::Args),
+    /// Copy a stopped store, whole, into an empty one
+    Copy(copy::Args),
     /// Print a completion script for a shell
     #[command(alias = "completion")]
     Completions(completions::Args),
@@ -81,6 +84,7 @@ impl Command {
             Self::Interrupt(args) => fire::interrupt(&args, &database.open()?, out),
             Self::Remove(args) => remove::remove(&args, &database.open()?, out),
             Self::Calendar(args) => calendar::calendar(&args, &database.open()?, out),
+            Self::Copy(args) => copy::copy(args, out),
             Self::Completions(args) => completions::completions(&args, out),
         };
         result.and(out.flush())

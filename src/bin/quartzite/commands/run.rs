@@ -1,7 +1,9 @@
 //! `run`
 
+use std::net::{Ipv4Addr, TcpListener};
 use std::time::Duration;
 
+use quartzite::admin::Admin;
 use quartzite::command::{CommandHandler, Program};
 use quartzite::{
     Concurrency, Event, Job, JobStore, RunInfo, Scheduler, Shutdown, StoreOptions, Zone,
@@ -32,11 +34,16 @@ write to the store can have it run any program.
 
 Examples:
   quartzite run
+  quartzite run --admin 127.0.0.1:8080
   quartzite run --on-failure 'mail -s \"A job failed\" ops@example.com'")]
 pub struct Args {
     /// How many runs may be going at once
     #[arg(long, short, value_name = "N", default_value = "10", value_parser = positive, allow_negative_numbers = true)]
     workers: usize,
+    /// Serve the operations page and HTTP API at this address, such as 127.0.0.1:8080. The token is
+    /// QUARTZITE_ADMIN_TOKEN, or else a new one that is shown once
+    #[arg(long, value_name = "ADDR")]
+    admin: Option<String>,
     /// A shell line to run when a firing has failed for good; it reads that firing, as JSON, from
     /// standard input
     #[arg(long, value_name = "CMD", value_parser = shell_line)]
@@ -78,9 +85,13 @@ pub fn run(args: &Args, database: &Database, format: Format) -> Result {
 }
 
 fn serve(args: &Args, database: &Database, format: Format, lines: &Log, notes: &Log) -> Result {
+    let listener = args.admin.as_deref().map(listen).transpose()?;
     let (store, origin) = database.create(args.store_options())?;
     if origin == Origin::Created {
         notes.line(harmless(&creation_notice(&store)));
+    }
+    if let Some(listener) = listener {
+        serve_admin(listener, &store, notes)?;
     }
     let (stopped, has_stopped) = std::sync::mpsc::channel();
     let reporter = Reporter {
@@ -111,6 +122,32 @@ fn serve(args: &Args, database: &Database, format: Format, lines: &Log, notes: &
     builder.build()?.run_until_signal()?;
     // Every run's line is queued before this event. It never comes if a run outlasts the shutdown.
     has_stopped.recv_timeout(Duration::from_secs(5)).ok();
+    Ok(())
+}
+
+/// A port alone means this machine only.
+fn listen(address: &str) -> Result<TcpListener, String> {
+    let address = address.trim();
+    match address.trim_start_matches(':').parse::<u16>() {
+        Ok(port) => TcpListener::bind((Ipv4Addr::LOCALHOST, port)),
+        Err(_) => TcpListener::bind(address),
+    }
+    .map_err(|error| format!("cannot listen on {address}: {error}"))
+}
+
+fn serve_admin(listener: TcpListener, store: &JobStore, notes: &Log) -> Result {
+    let failure = |error| format!("cannot serve the operations page: {error}");
+    let admin = Admin::from_env(store.clone())?;
+    notes.line(format!(
+        "The operations page is at http://{}/",
+        listener.local_addr().map_err(failure)?
+    ));
+    if let Some(token) = admin.generated_token() {
+        notes.line(format!("Sign in with the token {token}"));
+    }
+    let notes = notes.clone();
+    let serve = move || admin.serve(listener).map_err(|error| notes.line(failure(error)));
+    std::thread::Builder::new().spawn(serve).map_err(failure)?;
     Ok(())
 }
 

@@ -1,0 +1,2 @@
+pub(super) mod faults;
+mod plans;
