@@ -81,7 +81,7 @@ impl TriggerFilter {
         } else if let Some(group) = given(&self.job_group) {
             query = query.job_group(group);
         }
-        if !self.after.is_empty() {
+        if !(self.after.is_empty() && self.after_group.is_empty()) {
             query = query.after((&self.after_group, &self.after));
         }
         Ok(Page::new(store.triggers(&query)?, limit, |last| Self {
@@ -99,7 +99,7 @@ impl JobFilter {
         if let Some(group) = given(&self.group) {
             query = query.group(group);
         }
-        if !self.after.is_empty() {
+        if !(self.after.is_empty() && self.after_group.is_empty()) {
             query = query.after((&self.after_group, &self.after));
         }
         Ok(Page::new(store.jobs(&query)?, limit, |last| Self {

@@ -84,7 +84,7 @@ pub(super) fn explain(problem: &Problem, uri: &Uri) -> Response {
         let wanted = uri.path_and_query().map_or("", |wanted| wanted.as_str());
         sign_in::form(&root, wanted.trim_start_matches('/'), None)
     } else {
-        let title = problem.status.canonical_reason().unwrap_or("Error");
+        let title = &words::keyword(problem.status.canonical_reason().unwrap_or("Error"));
         let content = html! {
             h1 { (title) }
             p.muted role="alert" { (words::sentence(&problem.message)) }

@@ -93,6 +93,10 @@ fn attention(store: &JobStore, view: &View, health: &Health) -> Answer<Markup> {
             items.push(item("warn", title, html! { a href="api/status" { "See them all" } }));
         }
     }
+    if health.triggers.values().all(|&count| count == 0) {
+        let detail = html! { a href="triggers" { "See how to add a trigger" } };
+        items.push(item("warn", html! { "Nothing is scheduled" }, detail));
+    }
     // The store remembers its last error for ever; an old one is no longer news.
     let is_news = |(time, _): &&(_, String)| view.now - *time < TimeDelta::hours(1);
     if let Some((time, error)) = health.last_error.as_ref().filter(is_news) {

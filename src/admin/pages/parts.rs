@@ -114,7 +114,7 @@ pub(super) fn standing_pauses(view: &View, pauses: &[Scope]) -> Markup {
         @for scope in pauses.iter().take(MOST) {
             div.notice.warn data-key={ "pause " (scope) } {
                 (icon(Icon::Pause))
-                p { "A pause stands on " strong { (scope) } ". Triggers that are added start paused." }
+                p { strong { "Standing pause: " } (scope) ". New triggers in its scope start paused." }
                 @if view.may_change() {
                     (Action::resume(scope).ask(format!("Resume {scope}? This lifts single pauses in it too.")))
                 }
