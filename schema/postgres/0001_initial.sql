@@ -215,6 +215,12 @@ BEGIN
     END IF;
 END $$;
 
+-- The advisory lock of a job or, with an empty group, of a calendar. Whoever edits one holds it alone,
+-- and whoever writes a trigger that uses one shares it. They have 256 locks between them, since the
+-- server has room for only a few thousand.
+CREATE FUNCTION quartzite_lock_key(in_group TEXT, named TEXT) RETURNS BIGINT LANGUAGE sql STABLE STRICT SET search_path FROM CURRENT AS
+$$ SELECT 'quartzite_meta'::regclass::oid::BIGINT * 256 + (hashtext(in_group || '.' || named) & 255) $$;
+
 -- Whether a standing pause covers either group. Whoever enters or removes one holds this lock alone,
 -- so that a trigger which is being added is either seen by the pause, or sees it.
 CREATE FUNCTION quartzite_has_pause(trigger_group TEXT, job_group TEXT) RETURNS BOOLEAN
@@ -270,6 +276,8 @@ END $$;
 -- Marks a job's triggers for a check and frees its pending runs. With no handler, the job is gone.
 CREATE FUNCTION quartzite_job_changed(in_group TEXT, named TEXT, new_handler TEXT, had_chain BOOLEAN) RETURNS BIGINT
 LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT pg_advisory_xact_lock(quartzite_lock_key(in_group, named));
+    UPDATE quartzite_pending_runs SET hold = 0 WHERE had_chain AND hold = 2 AND trigger_id IS NULL;
     WITH triggers AS (
         UPDATE quartzite_triggers SET edit = greatest(edit, 1)
         WHERE trigger_id IN (
@@ -288,6 +296,7 @@ $$;
 
 CREATE FUNCTION quartzite_calendar_changed(named TEXT, moment BIGINT) RETURNS BIGINT
 LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT pg_advisory_xact_lock(quartzite_lock_key('', named));
     WITH triggers AS (
         UPDATE quartzite_triggers SET edit = greatest(edit, 2), edit_time = CASE WHEN edit >= 2 THEN edit_time ELSE moment END
         WHERE calendar_name = named AND retired = 0
@@ -327,6 +336,11 @@ BEGIN
         END IF;
     END LOOP;
 
+    IF (NEW.job_group, NEW.job_name, NEW.calendar_name) IS DISTINCT FROM (OLD.job_group, OLD.job_name, OLD.calendar_name) THEN
+        PERFORM pg_advisory_xact_lock_shared(quartzite_lock_key(NEW.job_group, NEW.job_name)),
+                pg_advisory_xact_lock_shared(quartzite_lock_key('', NEW.calendar_name));
+    END IF;
+
     IF TG_OP = 'INSERT' THEN
         SELECT coalesce(min(handler), ''), min(job_id) FILTER (WHERE concurrency = 'per_job') INTO NEW.job_handler, NEW.serial_job
         FROM quartzite_jobs WHERE job_group = NEW.job_group AND job_name = NEW.job_name;
@@ -354,6 +368,8 @@ BEGIN
     END IF;
     IF NEW.start_time <> OLD.start_time OR lower(trim(NEW.schedule)) <> lower(trim(OLD.schedule)) THEN
         NEW.shift_ms := 0;
+        -- Only this gives a `once` a new time.
+        NEW.edit := CASE WHEN lower(trim(NEW.schedule)) = 'once' THEN 3 ELSE NEW.edit END;
     END IF;
     -- A next time that was given rules over both.
     NEW.edit := CASE WHEN nullif(NEW.next_fire_time, OLD.next_fire_time) IS NOT NULL THEN 1 ELSE greatest(NEW.edit, 1) END;

@@ -280,6 +280,12 @@ FROM quartzite_triggers;
 CREATE VIEW quartzite_call_tidy_trigger AS SELECT NULL AS id WHERE 0;
 CREATE TRIGGER quartzite_tidy_trigger INSTEAD OF INSERT ON quartzite_call_tidy_trigger
 BEGIN
+    -- Said here, because under OR IGNORE the UPDATE below would leave the untidy twin in place.
+    SELECT RAISE(ABORT, 'a trigger with this name and group already exists')
+    FROM quartzite_triggers t CROSS JOIN quartzite_triggers twin
+    WHERE t.trigger_id = NEW.id
+      AND (t.trigger_name IS NOT trim(t.trigger_name) OR t.trigger_group IS NOT coalesce(nullif(trim(t.trigger_group), ''), 'DEFAULT'))
+      AND twin.trigger_group = coalesce(nullif(trim(t.trigger_group), ''), 'DEFAULT') AND twin.trigger_name = trim(t.trigger_name);
     UPDATE quartzite_triggers
     SET revision       = revision + 1,
         trigger_name   = trim(trigger_name),
@@ -419,14 +425,17 @@ BEGIN
     SET revision       = revision + 1,
         edit           = max(edit, 2),
         edit_time      = CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER),
-        shift_ms       = CASE WHEN schedule IS OLD.schedule THEN shift_ms ELSE 0 END,
+        shift_ms       = CASE WHEN lower(trim(schedule)) IS lower(trim(OLD.schedule)) THEN shift_ms ELSE 0 END,
         next_fire_time = nullif(next_fire_time, OLD.next_fire_time)
     WHERE trigger_id = NEW.trigger_id
       AND (lower(trim(schedule)) IS NOT lower(trim(OLD.schedule)) OR lower(time_zone) IS NOT lower(OLD.time_zone)
            OR (next_fire_time IS NULL AND OLD.next_fire_time IS NOT NULL));
-    -- A next time that was given rules over both.
+    -- A next time that was given rules over both. Only a new start or schedule gives a `once` a new time.
     UPDATE quartzite_triggers
-    SET edit = CASE WHEN next_fire_time IS NOT OLD.next_fire_time AND next_fire_time IS NOT NULL THEN 1 ELSE max(edit, 1) END
+    SET edit = CASE WHEN next_fire_time IS NOT OLD.next_fire_time AND next_fire_time IS NOT NULL THEN 1
+                    WHEN lower(trim(schedule)) = 'once'
+                         AND (start_time IS NOT OLD.start_time OR lower(trim(OLD.schedule)) <> 'once') THEN 3
+                    ELSE max(edit, 1) END
     WHERE trigger_id = NEW.trigger_id;
     -- A row that moves into a paused group is added to it.
     UPDATE quartzite_triggers SET revision = revision + 1, trigger_state = 'PAUSED'
@@ -452,6 +461,8 @@ END;
 CREATE TRIGGER quartzite_job_edited AFTER UPDATE ON quartzite_jobs
 WHEN NEW.declared IS OLD.declared AND NOT EXISTS (SELECT 1 FROM quartzite_meta WHERE name = 'tidying')
 BEGIN
+    SELECT RAISE(ABORT, 'a job with this name and group already exists') FROM quartzite_jobs
+    WHERE job_group = coalesce(nullif(trim(NEW.job_group), ''), 'DEFAULT') AND job_name = trim(NEW.job_name) AND job_id <> NEW.job_id;
     INSERT INTO quartzite_meta VALUES ('tidying', '');
     INSERT INTO quartzite_call_job_changed
     SELECT NULL, OLD.job_group, OLD.job_name WHERE OLD.job_group IS NOT NEW.job_group OR OLD.job_name IS NOT NEW.job_name;
@@ -461,6 +472,8 @@ BEGIN
     UPDATE quartzite_triggers SET edit = max(edit, 1)
     WHERE (OLD.on_success IS NOT NULL OR OLD.on_failure IS NOT NULL)
       AND trigger_state <> 'WAITING' AND trigger_state = 'ERROR';
+    UPDATE quartzite_pending_runs SET hold = 0
+    WHERE (OLD.on_success IS NOT NULL OR OLD.on_failure IS NOT NULL) AND hold = 2 AND trigger_id IS NULL;
 END;
 
 CREATE TRIGGER quartzite_job_deleted AFTER DELETE ON quartzite_jobs
@@ -470,6 +483,8 @@ BEGIN
     UPDATE quartzite_triggers SET edit = max(edit, 1)
     WHERE (OLD.on_success IS NOT NULL OR OLD.on_failure IS NOT NULL)
       AND trigger_state <> 'WAITING' AND trigger_state = 'ERROR';
+    UPDATE quartzite_pending_runs SET hold = 0
+    WHERE (OLD.on_success IS NOT NULL OR OLD.on_failure IS NOT NULL) AND hold = 2 AND trigger_id IS NULL;
 END;
 
 CREATE TRIGGER quartzite_calendar_inserted AFTER INSERT ON quartzite_calendars

@@ -259,7 +259,8 @@ impl Job {
         let items: Vec<String> = serde_json::from_str(cell)
             .unwrap_or_else(|_| cell.split(',').map(str::to_owned).collect());
         let key = |item: &str| item.split_once('.').map_or_else(|| item.into(), Key::from);
-        items.iter().map(|item| item.trim()).filter(|item| !item.is_empty()).map(key).collect()
+        let items = items.iter().map(|item| limits::tail(item.trim(), limits::TEXT_BYTES));
+        items.filter(|item| !item.is_empty()).map(|item| key(&item)).collect()
     }
 
     /// Writes what [`Job::parse_chain`] reads.

@@ -8,6 +8,8 @@ pub(crate) const NAME_CHARS: usize = 200;
 pub(crate) const DATA_BYTES: usize = 1 << 20;
 pub(crate) const SHARDS: u32 = 10_000;
 pub(crate) const TEXT_BYTES: usize = 64 << 10;
+/// Each shard holds a copy of the data or cause that its firing was given; this bounds them together.
+pub(crate) const FIRING_BYTES: usize = 32 << 20;
 /// How often one run is started again after its process has died under it.
 pub(crate) const RECOVERIES: u32 = 10;
 /// The last millisecond of the year 9999.
@@ -59,9 +61,9 @@ pub(crate) fn time(what: &str, time: Option<DateTime<Utc>>) -> Checked {
     }
 }
 
-/// The end of a run's error or output, in a form that every database can store.
-pub(crate) fn tail(text: &str) -> String {
-    let last = |text: &str| text.ceil_char_boundary(text.len().saturating_sub(TEXT_BYTES));
+/// The last `bytes` of a text, in a form that every database can store.
+pub(crate) fn tail(text: &str, bytes: usize) -> String {
+    let last = |text: &str| text.ceil_char_boundary(text.len().saturating_sub(bytes));
     let text = text[last(text)..].replace('\0', "\u{fffd}");
     text[last(&text)..].to_owned()
 }

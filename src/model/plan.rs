@@ -17,7 +17,7 @@ pub(crate) enum Edit {
     Check = 1,
     /// Compute its next time from the moment of the edit.
     Replan = 2,
-    /// Compute its first time.
+    /// Compute its first time: it is new, or is a `once` that has been given a new time.
     New = 3,
 }
 
@@ -34,7 +34,13 @@ impl Edit {
     /// What a change from `old` to `new` asks for.
     pub(crate) fn between(old: &Trigger, new: &Trigger) -> Self {
         let bounds = |t: &Trigger| (t.start_millis(), t.end_millis(), t.repeat_count);
-        if changes_schedule(old, new) || bounds(old) != bounds(new) || old.calendar != new.calendar
+        let moves =
+            !same_text(&old.schedule, &new.schedule) || old.start_millis() != new.start_millis();
+        if new.is_once() && moves {
+            Self::New
+        } else if changes_schedule(old, new)
+            || bounds(old) != bounds(new)
+            || old.calendar != new.calendar
         {
             Self::Replan
         } else {
@@ -45,7 +51,11 @@ impl Edit {
 
 /// Whether a change gives up a firing that is already due.
 pub(crate) fn changes_schedule(old: &Trigger, new: &Trigger) -> bool {
-    old.schedule != new.schedule || !old.time_zone.eq_ignore_ascii_case(&new.time_zone)
+    !same_text(&old.schedule, &new.schedule) || !same_text(&old.time_zone, &new.time_zone)
+}
+
+pub(crate) fn same_text(a: &str, b: &str) -> bool {
+    a.trim().eq_ignore_ascii_case(b.trim())
 }
 
 /// A row whose next time is to be computed.
@@ -55,6 +65,8 @@ pub(crate) struct Edited {
     pub at: i64,
     pub next: Option<i64>,
     pub prev: Option<i64>,
+    /// Whether its last time was dropped because it was busy.
+    pub skipped: bool,
     pub policy: MisfirePolicy,
 }
 
@@ -70,6 +82,16 @@ impl Edited {
             return Ok(Some(due));
         }
         let once = table.schedule.is_once();
+        // Its one time need not be its start: someone may have moved it, and it may be spent.
+        match self.next {
+            _ if !once || self.edit == Edit::New => {}
+            Some(next) if !table.excludes(next.max(table.start)) => return Ok(Some(next)),
+            Some(_) => {
+                return Err("it never fires: its calendar or end_time excludes its time".into());
+            }
+            None if self.prev.is_some() || self.skipped => return Ok(None),
+            None => {}
+        }
         let just_started = self.at.saturating_sub(table.start) <= START_GRACE_MS;
         let from_start = once
             || (self.edit == Edit::New && (self.policy == MisfirePolicy::FireAll || just_started));

@@ -117,7 +117,7 @@ impl TriggerQuery {
     pub(crate) fn pattern(&self) -> Option<String> {
         let escape =
             |text: &String| text.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_");
-        self.search.as_ref().map(|text| format!("%{}%", escape(text)))
+        self.search.as_ref().map(|text| format!("%{}%", escape(text).replace('\0', "\u{fffd}")))
     }
 
     /// The two states, possibly the same, that the state filter accepts.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Key;
 use super::keyword::keyword;
-use super::limits::tail;
+use super::limits::{TEXT_BYTES, tail};
 
 macro_rules! id {
     ($(#[$meta:meta])* $name:ident) => {
@@ -176,6 +176,16 @@ pub struct Cause {
     pub output: Option<String>,
 }
 
+impl Cause {
+    /// As JSON for a firing of this many shards, with less of its error and output if they are many.
+    pub(crate) fn to_json(&self, shards: u32) -> Option<String> {
+        let bytes = super::limits::FIRING_BYTES / 2 / shards.max(1) as usize;
+        let [error, output] =
+            [&self.error, &self.output].map(|text| text.as_deref().map(|text| tail(text, bytes)));
+        serde_json::to_string(&Self { error, output, ..self.clone() }).ok()
+    }
+}
+
 /// What a failed run says about trying again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Retry {
@@ -210,13 +220,13 @@ impl Completion {
 
     /// Adds a text for the history. The last 64 KiB are kept.
     pub fn output(self, text: impl AsRef<str>) -> Self {
-        Self { output: Some(tail(text.as_ref())), ..self }
+        Self { output: Some(tail(text.as_ref(), TEXT_BYTES)), ..self }
     }
 
     pub(crate) fn new(outcome: Outcome, error: Option<&str>) -> Self {
         Self {
             outcome,
-            error: error.map(tail),
+            error: error.map(|error| tail(error, TEXT_BYTES)),
             output: None,
             retry: Retry::BackOff,
             saved_state: None,

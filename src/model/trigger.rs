@@ -184,6 +184,11 @@ impl Trigger {
         }
     }
 
+    /// Whether its schedule is `once`, even if the rest of it cannot be read.
+    pub(crate) fn is_once(&self) -> bool {
+        super::plan::same_text(&self.schedule, "once")
+    }
+
     /// The start as it is stored: rounded up, so that nothing fires before the time given.
     pub(crate) fn start_millis(&self) -> Option<i64> {
         let partial =

@@ -185,7 +185,7 @@ impl Run {
 
     /// Sets the text that the history shows for this run. The last 64 KiB are kept.
     pub fn set_output(&self, text: impl AsRef<str>) {
-        self.0.leavings.lock().output = Some(limits::tail(text.as_ref()));
+        self.0.leavings.lock().output = Some(limits::tail(text.as_ref(), limits::TEXT_BYTES));
     }
 
     /// Ends the trigger when this run ends: it becomes `COMPLETE`, and this run is not tried again.

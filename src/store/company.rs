@@ -77,6 +77,9 @@ impl JobStore {
         &self,
         change: impl Fn(&mut Work<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        if !self.inner.database.has_one_writer() {
+            return self.write(change);
+        }
         let (caller, replies) = sync_channel(2);
         let mut queue = self.inner.company.0.lock();
         queue.waiting.push(Box::new(Change { change, value: None, caller }));

@@ -44,6 +44,11 @@ pub(crate) trait Database: Send + Sync + std::any::Any {
     /// Makes an instance count as alive until the result is dropped.
     fn announce(&self, instance: &str, on_lapse: OnLapse) -> Result<Box<dyn Presence>>;
 
+    /// Whether write transactions take turns, so that callers gain by sharing one.
+    fn has_one_writer(&self) -> bool {
+        true
+    }
+
     /// The path, or the URL without its password.
     fn location(&self) -> String;
 }
@@ -75,6 +80,11 @@ pub(crate) trait Catalog {
     fn list_jobs(&mut self, query: &JobQuery) -> Result<Vec<JobRow>>;
     /// Makes others who would edit or create this job wait until the commit.
     fn lock_job(&mut self, key: &Key) -> Result<()>;
+    /// Makes others who would edit these jobs or calendars wait until the commit. True if one of
+    /// them may have changed since this transaction began.
+    fn share_locks(&mut self, _uses: &[(&Key, Option<&str>)]) -> Result<bool> {
+        Ok(false)
+    }
     /// Inserts or updates a job. Marks its unfinished triggers for a check, and lifts the holds of
     /// its pending runs. Returns how many rows that touched.
     fn put_job(&mut self, job: &Job, declared: Option<&str>) -> Result<usize>;
@@ -149,6 +159,10 @@ pub(crate) trait Triggers {
     fn list_triggers(&mut self, query: &TriggerQuery) -> Result<Vec<TriggerRow>>;
     /// Those of the triggers that exist.
     fn standings(&mut self, ids: &[i64]) -> Result<Vec<Standing>>;
+    /// Locks those of the triggers that are free, and returns those that another transaction has.
+    fn locked_by_others(&mut self, _ids: &[i64]) -> Result<Vec<i64>> {
+        Ok(Vec::new())
+    }
     /// The earliest next time among the claimant's triggers. Locks nothing.
     fn next_fire_time(&mut self, claimant: Claimant<'_>) -> Result<Option<i64>>;
 
@@ -185,6 +199,8 @@ pub(crate) enum PickPending<'a> {
         until: i64,
         limit: usize,
     },
+    /// The first runs of a lane's firings by hand or by a chain, unless they are on hold.
+    NewIn(&'a Lane),
     Orphans {
         limit: usize,
     },
@@ -244,6 +260,8 @@ pub(crate) trait Runs {
 pub(crate) trait Instances {
     /// Every instance that is registered or has a run going, and whether it is alive.
     fn instances(&mut self) -> Result<Vec<(InstanceInfo, bool)>>;
+    /// In a write transaction this first waits for the instance's last one to end, which may still
+    /// be committing although its connection is gone.
     fn is_registered(&mut self, instance: &str) -> Result<bool>;
     fn insert_instance(&mut self, instance: &InstanceInfo) -> Result<()>;
     /// Removes an instance that is dead. False if it is alive after all.

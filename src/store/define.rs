@@ -1,13 +1,13 @@
 //! Stores, edits and removes jobs, triggers and calendars, and pauses and resumes triggers.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::db::PickTriggers;
 use super::review::EDITS_AT_ONCE;
 use super::rows::{JobRow, TriggerRow};
 use super::work::Work;
 use crate::clock::instant;
-use crate::model::plan::{Edit, changes_schedule};
+use crate::model::plan::{Edit, changes_schedule, same_text};
 use crate::model::{IfExists, Job, Key, Scope, Trigger, TriggerState, limits};
 use crate::schedule::Calendar;
 use crate::{Error, Result};
@@ -26,7 +26,11 @@ impl Work<'_> {
     }
 
     pub(super) fn find_trigger(&mut self, key: &Key) -> Result<Option<TriggerRow>> {
-        Ok(self.tx.triggers(PickTriggers::Keys(&[key]))?.pop())
+        // A read that has waited for the row to be replaced sees neither the old one nor the new.
+        match self.tx.triggers(PickTriggers::Keys(&[key]))?.pop() {
+            None => Ok(self.tx.triggers(PickTriggers::Keys(&[key]))?.pop()),
+            found => Ok(found),
+        }
     }
 
     pub(super) fn existing_trigger(&mut self, key: &Key) -> Result<TriggerRow> {
@@ -37,6 +41,18 @@ impl Work<'_> {
     pub(super) fn lock_job(&mut self, key: &Key) -> Result<()> {
         self.forget();
         self.tx.lock_job(key)
+    }
+
+    /// Keeps the jobs and calendars of triggers that are being written as they are until the commit.
+    /// An edit of one marks only the triggers that it can see.
+    fn steady<'t>(&mut self, triggers: impl Iterator<Item = &'t Trigger>) -> Result<()> {
+        let mut uses: Vec<_> =
+            triggers.map(|trigger| (&trigger.job, trigger.calendar.as_deref())).collect();
+        uses.dedup();
+        if self.tx.share_locks(&uses)? {
+            self.forget();
+        }
+        Ok(())
     }
 
     pub(super) fn check_given_job(&mut self, job: &Job) -> Result<()> {
@@ -90,6 +106,7 @@ impl Work<'_> {
     }
 
     pub(super) fn remove_job(&mut self, key: &Key) -> Result<bool> {
+        self.lock_job(key)?;
         let Some(job) = self.job_row(key)?.cloned() else { return Ok(false) };
         loop {
             let rows = self.tx.triggers(PickTriggers::OfJob { job: key, limit: EDITS_AT_ONCE })?;
@@ -99,7 +116,7 @@ impl Work<'_> {
             }
         }
         self.tx.delete_job(&job)?;
-        self.forget();
+        self.follow_up(job.job.chained().count())?;
         self.cancel_orphans()?;
         Ok(true)
     }
@@ -117,6 +134,8 @@ impl Work<'_> {
             let mut rows: Vec<_> =
                 batch.iter().map(|trigger| TriggerRow::new(trigger.clone(), self.now)).collect();
             if if_exists == IfExists::Replace {
+                let jobs: BTreeSet<&Key> = batch.iter().map(|trigger| &trigger.job).collect();
+                jobs.into_iter().try_for_each(|job| self.lock_job(job))?;
                 let keys: Vec<&Key> = batch.iter().map(|trigger| &trigger.key).collect();
                 let old = self.tx.triggers(PickTriggers::Keys(&keys))?;
                 let paused: HashSet<&Key> = old
@@ -135,6 +154,7 @@ impl Work<'_> {
     }
 
     pub(super) fn insert_triggers(&mut self, rows: &mut [TriggerRow]) -> Result<()> {
+        self.steady(rows.iter().map(|row| &row.trigger))?;
         self.review(rows)?;
         for row in rows.iter() {
             if let Some(error) = &row.error {
@@ -186,16 +206,18 @@ impl Work<'_> {
         if changes_schedule(old, &new) {
             row.next = None;
         }
-        if old.schedule != new.schedule || old.start_millis() != new.start_millis() {
+        if !same_text(&old.schedule, &new.schedule) || old.start_millis() != new.start_millis() {
             row.shift = 0;
         }
         let enters_pause = old.job.group() != new.job.group()
             && row.state != TriggerState::Complete
+            && self.has_pause(None, new.job.group())?
             && self.tx.pauses()?.contains(&Scope::job_group(new.job.group()));
         if enters_pause {
             row.state = TriggerState::Paused;
         }
         (row.edit, row.edit_time) = (Edit::between(old, &new), Some(self.now));
+        self.steady([&new].into_iter())?;
         (row.trigger, row.flaw) = (new, None);
         self.review(std::slice::from_mut(&mut row))?;
         if let Some(error) = row.error.as_ref().filter(|_| !tolerated) {
@@ -282,6 +304,7 @@ impl Work<'_> {
         match scope {
             Scope::Trigger(key) => drop(self.existing_trigger(key)?),
             Scope::Job(key) => {
+                self.lock_job(key)?;
                 if self.tx.triggers(PickTriggers::OfJob { job: key, limit: 1 })?.is_empty() {
                     self.existing_job(key)?;
                 }

@@ -14,6 +14,7 @@ use crate::model::{
 };
 
 /// A handler's report on a run.
+#[derive(Clone, Copy)]
 pub(crate) struct Finished<'a> {
     pub started: &'a Started,
     pub completion: &'a Completion,
@@ -94,9 +95,7 @@ impl Work<'_> {
                 error: completion.error.as_deref(),
                 output: completion.output.as_deref(),
             };
-            states.extend(
-                completion.saved_state.as_deref().map(|state| (started.state_key(), state)),
-            );
+            states.extend(completion.saved_state.as_deref().map(|state| (started, state)));
             retired.extend(
                 run.trigger.as_ref().filter(|_| completion.unschedule).map(|trigger| trigger.id),
             );
@@ -106,10 +105,25 @@ impl Work<'_> {
             });
             ended.push(Ended { run, end, retry });
         }
-        self.tx.put_saved_states(&states)?;
+        self.save_states(states)?;
         self.retire(retired)?;
         self.finish_running(&ended)?;
         Ok(ended.len())
+    }
+
+    /// Saves what runs have left, unless the trigger or job that would own it has been removed.
+    fn save_states(&mut self, states: Vec<(&Started, &str)>) -> Result<()> {
+        let triggers =
+            self.standings(states.iter().filter_map(|(started, _)| started.run.trigger.as_ref()))?;
+        let mut owned = Vec::new();
+        for (started, state) in states {
+            let has_owner = match &started.run.trigger {
+                Some(trigger) => find(&triggers, trigger.id).is_some(),
+                None => self.job_row(&started.run.job)?.is_some_and(|job| job.id == started.job.id),
+            };
+            owned.extend(has_owner.then_some((started.state_key(), state)));
+        }
+        self.tx.put_saved_states(&owned)
     }
 
     /// Moves running runs, in the order of their ids, to the history.
@@ -198,7 +212,7 @@ impl Work<'_> {
             if firing.shards_left == 0 {
                 self.end_firing(worst.run, verdict.outcome, || verdict)?;
             } else if verdict.outcome != Outcome::Succeeded {
-                firing.verdict = serde_json::to_string(&verdict).ok();
+                firing.verdict = verdict.to_json(1);
             }
         }
         self.tx.put_firings(&firings)
@@ -233,9 +247,9 @@ impl Work<'_> {
         let cause = cause();
         for (key, origin) in targets {
             match self.job_row(&key)?.cloned() {
-                Some(job) => drop(self.queue_firing(&job, origin, |run| {
-                    run.cause = serde_json::to_string(&cause).ok()
-                })?),
+                Some(job) => drop(
+                    self.queue_firing(&job, origin, |run| run.cause = cause.to_json(run.shards))?,
+                ),
                 None => self.record_missing_job(key, &run.job)?,
             }
         }

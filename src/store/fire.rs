@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::db::{Claimant, PickPending, PickTriggers};
 use super::rows::{End, Hold, Lane, Progress, RunRow, TriggerRow};
 use super::start::{Pass, Started};
-use super::work::{ReadyJob, Traffic, Work};
+use super::work::{ReadyJob, Sound, Traffic, Work};
 use crate::Result;
 use crate::clock::instant;
 use crate::model::plan::Edit;
@@ -77,7 +77,7 @@ impl Work<'_> {
         &mut self,
         rows: Vec<TriggerRow>,
         claimant: Claimant<'_>,
-    ) -> Result<(Vec<TriggerRow>, Vec<(Arc<ReadyJob>, Timetable)>)> {
+    ) -> Result<(Vec<TriggerRow>, Vec<Sound>)> {
         self.load_jobs(rows.iter().map(|row| &row.trigger.job))?;
         let (mut sound, mut checked) =
             (Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len()));

@@ -52,7 +52,7 @@ impl Work<'_> {
             let Some(standing) = find(&standings, trigger.id) else { continue };
             let lane = Lane::Trigger(trigger);
             let own = traffic.of(&lane);
-            if serial_job.is_none() && own.pending && own.running.is_none() {
+            if own.pending && own.running.is_none() {
                 self.tx.release_next(&lane)?;
             }
             let gate = serial_job.map_or(own, |key| traffic.of(&Lane::Job(key.clone())));

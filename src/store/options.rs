@@ -125,6 +125,12 @@ impl StoreOptions {
             reason: reason.into(),
         };
         let database: Box<dyn Database> = match url {
+            None if is_connection_string(&location.to_string_lossy().to_lowercase()) => {
+                return Err(refuse(
+                    "postgres".into(),
+                    "write it as postgres://user:password@host/database",
+                ));
+            }
             None => Box::new(Sqlite::open(location, &self)?),
             #[cfg(feature = "postgres")]
             Some((scheme, url)) if POSTGRES_SCHEMES.contains(&scheme.as_str()) => {
@@ -168,4 +174,12 @@ pub(super) fn known_format(stored: Option<String>, newest: usize) -> Result<usiz
     text.parse().ok().filter(|&format| format <= newest).ok_or_else(|| {
         Error::Database(format!("it has format {text}, and this version of Quartzite reads formats up to {newest}; upgrade Quartzite"))
     })
+}
+
+/// Whether what is no URL was meant for PostgreSQL all the same.
+fn is_connection_string(text: &str) -> bool {
+    let has_setting =
+        |word: &str| ["host=", "dbname=", "password="].iter().any(|name| word.starts_with(name));
+    text.trim().split_once(':').is_some_and(|(scheme, _)| POSTGRES_SCHEMES.contains(&scheme))
+        || text.split(' ').any(has_setting)
 }

@@ -2,7 +2,7 @@
 //!
 //! A firing by hand, a shard, a retry, a recovery and a chained job are all a pending run.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::db::{Claimant, PickPending, PickRunning, PickTriggers};
@@ -42,7 +42,7 @@ impl Work<'_> {
         })
     }
 
-    fn claim_rows(
+    pub(super) fn claim_rows(
         &mut self,
         rows: Vec<PendingRow>,
         instance: &str,
@@ -83,10 +83,11 @@ impl Work<'_> {
                 traffic.of(lane).running.is_some_and(|firing| firing != row.run.firing)
             };
             // Only a new firing skips or replaces. A retry or a later shard waits its turn.
-            let is_new = row.run.attempt == 1 && row.run.origin != Origin::Schedule;
+            let is_new =
+                row.run.attempt == 1 && row.run.shard == 0 && row.run.origin != Origin::Schedule;
             match lane {
                 Some(lane) if taken(&lane) => match job.job.when_busy {
-                    WhenBusy::Skip if is_new => skipped.push(row.run),
+                    WhenBusy::Skip if is_new => skipped.push((lane, row.run)),
                     when_busy => {
                         if when_busy == WhenBusy::Replace && is_new && !replaced.contains(&lane) {
                             replaced.push(lane);
@@ -110,7 +111,11 @@ impl Work<'_> {
             .delete_pending(&starting.iter().map(|started| started.run.id).collect::<Vec<_>>())?;
         self.start_runs(starting, instance, pass)?;
         self.drop_pending(cancelled, Outcome::Cancelled, "its trigger or job was removed")?;
-        self.drop_pending(skipped, Outcome::Skipped, "an earlier run was still going")?;
+        for (lane, first) in skipped {
+            let runs =
+                if first.shards > 1 { self.pending_of(&lane, &[first])? } else { vec![first] };
+            self.drop_pending(runs, Outcome::Skipped, "an earlier run was still going")?;
+        }
         for lane in &replaced {
             self.interrupt_lane(lane, InterruptReason::Replace)?;
         }
@@ -228,12 +233,17 @@ impl Work<'_> {
         Ok(runs)
     }
 
+    /// A lane's pending runs that belong to the same firings as these runs.
+    fn pending_of(&mut self, lane: &Lane, runs: &[RunRow]) -> Result<Vec<RunRow>> {
+        let firings: HashSet<i64> = runs.iter().map(|run| run.firing).collect();
+        let pending = self.tx.pending(PickPending::In(lane))?.into_iter().map(|row| row.run);
+        Ok(pending.filter(|run| firings.contains(&run.firing)).collect())
+    }
+
     /// Stops the firings that are going in a lane, waiting shards and retries included.
     fn cancel_lane(&mut self, lane: &Lane) -> Result<usize> {
         let going = self.interrupt_lane(lane, InterruptReason::Cancel)?;
-        let firings: std::collections::HashSet<i64> = going.iter().map(|run| run.firing).collect();
-        let waiting = self.tx.pending(PickPending::In(lane))?.into_iter().map(|row| row.run);
-        let waiting = waiting.filter(|run| firings.contains(&run.firing)).collect();
+        let waiting = self.pending_of(lane, &going)?;
         self.drop_pending(waiting, Outcome::Cancelled, "its firing was interrupted")?;
         Ok(going.len())
     }
@@ -271,6 +281,14 @@ impl Work<'_> {
         let data = data.clone()?;
         limits::json("job_data", Some(&data))
             .map_err(|reason| Error::invalid(format_args!("job {key}"), reason))?;
+        let shards = self.existing_job(key)?.job.shards;
+        if data.len().saturating_mul(shards as usize) > limits::FIRING_BYTES {
+            let reason = format!(
+                "{} bytes of data for each of {shards} shards is over the limit of 32 MiB in all",
+                data.len()
+            );
+            return Err(Error::invalid(format_args!("job {key}"), reason));
+        }
         self.fire_by_hand(key, |run| run.data = Some(data))
     }
 

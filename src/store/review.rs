@@ -45,6 +45,10 @@ impl Work<'_> {
     }
 
     pub(super) fn review_and_save(&mut self, rows: &mut [TriggerRow]) -> Result<()> {
+        // What marked a row may be an edit of its job that is newer than this transaction's copy.
+        if rows.iter().any(|row| row.edit != Edit::None) {
+            self.forget();
+        }
         self.review(rows)?;
         self.save_reviewed(&rows.iter().collect::<Vec<_>>())
     }
@@ -113,10 +117,12 @@ impl Work<'_> {
             at,
             next: row.next,
             prev: row.prev,
+            skipped: row.skipping,
             policy: row.trigger.misfire_policy,
         };
         // A row that was faulty when its time should have been computed has it computed now.
-        let unplanned = row.error.is_some() && row.next.is_none() && !row.retired;
+        let once = row.trigger.is_once();
+        let unplanned = row.error.is_some() && (row.next.is_none() || once) && !row.retired;
         let replans = row.edit >= Edit::Replan || unplanned;
         let planned = self.inspect(row)?.and_then(|(_, table)| match replans {
             true => edited.next_time(&table),
@@ -130,7 +136,7 @@ impl Work<'_> {
         match planned {
             Ok(next) => (row.next, row.error) = (next, None),
             Err(error) => {
-                if replans {
+                if replans && (!once || edited.edit == Edit::New) {
                     row.next = edited.owed();
                 }
                 if row.error.as_ref() != Some(&error) {

@@ -4,15 +4,15 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::JobStore;
-use super::db::{Access, Claimant, PickRunning, PickTriggers};
+use super::db::{Access, Claimant, PickPending, PickRunning, PickTriggers};
 use super::finish::Finished;
 use super::instance::Instance;
-use super::rows::{Hold, PendingRow};
+use super::rows::{Hold, Lane, PendingRow};
 use super::start::{Pass, Started};
 use super::work::Work;
 use crate::Result;
 use crate::model::plan::Edit;
-use crate::model::{Concurrency, Event, InterruptReason, Key, TriggerState};
+use crate::model::{Event, InterruptReason, Key, TriggerState, WhenBusy};
 
 /// A trigger is acquired at most this long before it is due.
 const ACQUIRE_AHEAD_MS: i64 = 50;
@@ -60,6 +60,8 @@ pub(crate) struct Turn<'a> {
     pub watch: &'a [&'a Started],
     /// Whether an earlier turn failed, and so may or may not have committed.
     pub in_doubt: bool,
+    /// Whether the last turn met a lock that did not clear.
+    pub wary: bool,
     /// The runs that the scheduler knows itself to have, finished or not.
     pub known_runs: &'a dyn Fn() -> HashSet<i64>,
     /// Called when runs have been written as started, and only the commit remains.
@@ -74,6 +76,8 @@ pub(crate) struct Report {
     pub started: Vec<Started>,
     /// Whether some pool has no free worker left.
     pub saturated: bool,
+    /// The finished runs that could not be recorded yet.
+    pub deferred: Vec<i64>,
     pub interrupts: Vec<(i64, InterruptReason)>,
     /// When the next turn is needed, if nothing else happens first.
     pub wake: Option<i64>,
@@ -89,7 +93,7 @@ pub(crate) struct Report {
 
 impl JobStore {
     pub(crate) fn turn(&self, caller: Caller<'_>, turn: &Turn<'_>) -> Result<Report> {
-        let writes = turn.expects_work || !turn.finished.is_empty();
+        let writes = turn.expects_work || turn.in_doubt || !turn.finished.is_empty();
         let access = if writes { Access::Write } else { Access::WriteIfNeeded };
         let (mut report, events) =
             self.as_scheduler(caller, access, |work| work.turn(caller.instance, turn))?;
@@ -124,7 +128,8 @@ impl Work<'_> {
         if was_forgotten || turn.in_doubt {
             report.interrupts = self.reconcile_runs(id, (turn.known_runs)())?;
         }
-        self.finish(id, turn.finished)?;
+        let (finished, watched) = self.pass_over_locked(turn, &mut report)?;
+        self.finish(id, &finished)?;
         if turn.look_around {
             report.edits_left = self.settle_edits()?;
         }
@@ -138,14 +143,14 @@ impl Work<'_> {
             self.start_due(claimant, pool, turn.pending_first, &mut report.started)?;
         }
         report.saturated = pools.iter().any(|pool| pool.free == 0);
-        report.watch_wake = self.watch(id, turn)?;
+        report.watch_wake = self.watch(id, &watched, turn.pools)?;
         self.acquire_ahead(id, &pools, turn.holding || turn.in_doubt, &mut report)?;
 
         interrupts_asked |= self.wake == Some(i64::MIN);
         if turn.look_around || interrupts_asked {
             report.interrupts.extend(self.tx.interrupts(id)?);
         }
-        if turn.leaving {
+        if turn.leaving && report.deferred.is_empty() {
             self.tx.delete_instance(id)?;
         }
         if !report.started.is_empty() {
@@ -153,6 +158,30 @@ impl Work<'_> {
         }
         (report.wake, report.wrote) = (self.wake, self.tx.has_written());
         Ok(report)
+    }
+
+    /// The results to record and the runs to watch. Once a turn has had to wait for a lock, those
+    /// whose trigger someone keeps locked are left for later, so that one row holds up nothing else.
+    fn pass_over_locked<'t>(
+        &mut self,
+        turn: &Turn<'t>,
+        report: &mut Report,
+    ) -> Result<(Vec<Finished<'t>>, Vec<&'t Started>)> {
+        let (mut finished, mut watched) = (turn.finished.to_vec(), turn.watch.to_vec());
+        if turn.wary {
+            let trigger =
+                |started: &Started| started.run.trigger.as_ref().map(|trigger| trigger.id);
+            let runs = finished.iter().map(|result| result.started).chain(watched.iter().copied());
+            let locked = self.tx.locked_by_others(&runs.filter_map(trigger).collect::<Vec<_>>())?;
+            let is_locked =
+                |started: &Started| trigger(started).is_some_and(|id| locked.contains(&id));
+            report.deferred = finished
+                .extract_if(.., |result| is_locked(result.started))
+                .map(|result| result.started.run.id)
+                .collect();
+            watched.retain(|started| !is_locked(started));
+        }
+        Ok((finished, watched))
     }
 
     /// Squares the instance's running rows with the runs that it has. Rows from a commit that was
@@ -231,18 +260,28 @@ impl Work<'_> {
         Ok(())
     }
 
-    /// Applies `when_busy` to the triggers of runs that are going. The search for due triggers
+    /// Applies `when_busy` to what has come due behind runs that are going. The search for due work
     /// does that too, but only while a worker is free.
-    fn watch(&mut self, instance: &str, turn: &Turn<'_>) -> Result<Option<i64>> {
-        let (mut ids, mut serial_jobs) = (Vec::new(), Vec::new());
-        for started in turn.watch {
-            match started.job.job.concurrency {
-                Concurrency::Allow => {}
-                Concurrency::PerTrigger => {
-                    ids.extend(started.run.trigger.as_ref().map(|trigger| trigger.id))
-                }
-                Concurrency::PerJob => serial_jobs.push(started.job.id),
+    fn watch(
+        &mut self,
+        instance: &str,
+        runs: &[&Started],
+        pools: &[Pool<'_>],
+    ) -> Result<Option<i64>> {
+        let (mut ids, mut serial_jobs, mut contested) = (Vec::new(), Vec::new(), HashSet::new());
+        for Started { run, job, .. } in runs {
+            let Some(lane) = job.lane(run.trigger.as_ref()) else { continue };
+            match &lane {
+                Lane::Trigger(trigger) => ids.push(trigger.id),
+                Lane::Job(_) => serial_jobs.push(job.id),
             }
+            if job.job.when_busy != WhenBusy::Wait {
+                contested.insert(lane);
+            }
+        }
+        for lane in &contested {
+            let rows = self.tx.pending(PickPending::NewIn(lane))?;
+            self.claim_rows(rows, instance, 0, &mut Pass::default())?;
         }
         for list in [&mut ids, &mut serial_jobs] {
             list.sort_unstable();
@@ -253,7 +292,7 @@ impl Work<'_> {
             rows.extend(self.tx.triggers(PickTriggers::SoonestOf { serial_job })?);
         }
         let mut wake = None;
-        for pool in turn.pools {
+        for pool in pools {
             let claimant = Claimant { instance, handlers: pool.handlers };
             let mine = rows.extract_if(.., |row| claimant.may_fire(row) && row.next.is_some());
             let (due, later): (Vec<_>, Vec<_>) = mine.partition(|row| row.next <= Some(self.now));

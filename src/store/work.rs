@@ -51,6 +51,9 @@ impl JobFault {
     }
 }
 
+/// What a trigger needs to fire.
+pub(super) type Sound = (Arc<ReadyJob>, Timetable);
+
 pub(super) type FoundJob = Result<Arc<ReadyJob>, JobFault>;
 
 /// Schedules and zones by their text. Parsing is pure, so this outlives transactions.
@@ -251,10 +254,7 @@ impl<'a> Work<'a> {
     }
 
     /// A row's job and times, or what is wrong with it.
-    pub(super) fn inspect(
-        &mut self,
-        row: &TriggerRow,
-    ) -> Result<Checked<(Arc<ReadyJob>, Timetable)>> {
+    pub(super) fn inspect(&mut self, row: &TriggerRow) -> Result<Checked<Sound>> {
         let trigger = &row.trigger;
         let job = self.job(&trigger.job)?;
         let calendar = trigger.calendar.as_deref().map(|name| self.calendar(name)).transpose()?;

@@ -28,7 +28,10 @@ fn thousands_of_async_runs_are_going_at_once(db: &Db) {
         let all_here = barrier.clone();
         let meet = move |_| {
             let barrier = barrier.clone();
-            async move { Ok(drop(barrier.wait().await)) }
+            async move {
+                barrier.wait().await;
+                Ok(())
+            }
         };
         let scheduler = Scheduler::builder(db.open())
             .async_workers(3000)

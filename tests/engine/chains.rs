@@ -12,10 +12,14 @@ on_every_database!(
     a_cycle_is_refused_by_the_api_and_is_an_error_by_sql,
     a_chain_to_a_missing_job_leaves_a_failed_run,
     standing_pauses_hold_chained_runs,
+    removing_a_job_that_closes_a_cycle_mends_the_others,
 );
 
 fn with_tell(builder: SchedulerBuilder) -> SchedulerBuilder {
-    builder.handler("tell", |run| Ok(run.set_output(serde_json::to_string(&run.cause())?)))
+    builder.handler("tell", |run| {
+        run.set_output(serde_json::to_string(&run.cause())?);
+        Ok(())
+    })
 }
 
 fn causes(world: &World, job: &str) -> Vec<Cause> {
@@ -148,4 +152,16 @@ fn standing_pauses_hold_chained_runs(db: &Db) {
         world.run(0);
         assert_eq!(db.outcomes("send").last().unwrap(), "SUCCEEDED");
     }
+}
+
+fn removing_a_job_that_closes_a_cycle_mends_the_others(db: &Db) {
+    let world = World::new(db);
+    world.add_for(Job::new("ok").on_failure("b"), "t", "once");
+    world.fire_job("ok").unwrap();
+    db.sql("INSERT INTO quartzite_jobs (job_name, on_success) VALUES ('b', 'ok')");
+    world.run(0);
+    assert_eq!((db.state("t").as_str(), db.outcomes("ok")), ("ERROR", vec!["PENDING".into()]));
+    world.remove_job("b").unwrap();
+    world.run(0);
+    assert_eq!(db.outcomes("ok"), ["SUCCEEDED"; 2]);
 }

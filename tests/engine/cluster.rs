@@ -26,9 +26,14 @@ on_postgres!(
     the_password_is_in_no_message,
     a_newer_format_and_a_missing_one_are_refused,
     sslmode_means_what_it_does_to_libpq,
+    a_row_that_stays_locked_holds_up_only_its_own_runs,
+    a_trigger_that_is_added_during_a_calendars_edit_follows_it,
 );
 
 const LEASE: Duration = Duration::from_secs(2);
+
+const WAITING_FOR_A_LOCK: &str =
+    "pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'";
 
 fn leased(url: &str) -> JobStore {
     JobStore::options().lease(LEASE).open(url).unwrap()
@@ -156,7 +161,10 @@ fn an_instance_that_is_cut_off_stops_its_runs_and_its_late_results_are_refused(d
 
     // The replacement fails unless the first run has been stopped by then.
     let stopped = std::sync::Mutex::new(stopped);
-    let replacement = move |_: &Run| Ok(assert!(stopped.lock().unwrap().try_recv()?));
+    let replacement = move |_: &Run| {
+        assert!(stopped.lock().unwrap().try_recv()?);
+        Ok(())
+    };
     let survivor =
         Scheduler::builder(leased(&db.location)).handler("j", replacement).build().unwrap();
     survivor.start().unwrap();
@@ -169,15 +177,20 @@ fn an_instance_that_is_cut_off_stops_its_runs_and_its_late_results_are_refused(d
 }
 
 fn connections_that_drop_between_commit_and_reply_lose_and_double_nothing(db: &Db) {
-    load(&db.open(), 10);
+    load(&db.open(), 5);
+    // A commit then outlasts its connection, as when it waits for a standby.
+    db.sql(
+        "CREATE FUNCTION dawdle() RETURNS TRIGGER LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.01); RETURN NULL; END';
+         CREATE CONSTRAINT TRIGGER dawdle AFTER INSERT ON quartzite_running_runs INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION dawdle()",
+    );
     let (proxy, (send, ran)) = (Proxy::new(&db.location), channel());
     let builder = Scheduler::builder(JobStore::open(&proxy.url).unwrap());
     let scheduler =
         builder.handler("j", move |run| Ok(send.send(run.firing_id())?)).build().unwrap();
     proxy.cut_after_commits(7);
     scheduler.start().unwrap();
-    assert_each_firing_succeeded_once(db, 1000);
-    assert_eq!((ran.try_iter().count(), db.count("quartzite_runs")), (1000, 1000));
+    assert_each_firing_succeeded_once(db, 500);
+    assert_eq!((ran.try_iter().count(), db.count("quartzite_runs")), (500, 500));
     assert!(proxy.cuts() > 10);
 }
 
@@ -185,6 +198,8 @@ fn instances_that_start_together_migrate_and_declare_safely(db: &Db) {
     let start = || {
         let store = db.open();
         store.declare_calendar("c", "SUN".parse().unwrap()).unwrap();
+        store.store_job(Job::new("a"), IfExists::Replace).unwrap();
+        store.store_trigger(once("a"), IfExists::Replace).unwrap();
         store
             .declare_group(
                 "app",
@@ -195,7 +210,7 @@ fn instances_that_start_together_migrate_and_declare_safely(db: &Db) {
     std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(start))));
     assert_eq!(
         ["jobs", "triggers", "calendars"].map(|table| db.count(&format!("quartzite_{table}"))),
-        [2, 2, 1]
+        [2, 3, 1]
     );
 }
 
@@ -230,10 +245,8 @@ fn a_group_pause_catches_triggers_that_are_being_added(db: &Db) {
         }
         std::thread::scope(|scope| {
             let pausing = scope.spawn(|| store.pause(Scope::trigger_group(group)).unwrap());
-            let waits =
-                "pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'";
             eventually("the pause waits or is done", || {
-                pausing.is_finished() || db.count(waits) > 0
+                pausing.is_finished() || db.count(WAITING_FOR_A_LOCK) > 0
             });
             tx.commit().unwrap();
         });
@@ -313,6 +326,7 @@ fn the_password_is_in_no_message(db: &Db) {
         (url.replace("/test", "/missing"), "does not exist"),
         (url.replace("postgres://", "postgress://"), "postgres:// URL"),
         (url.replace("@127.0.0.1", "").replace("app:", "127.0.0.1:"), "port"),
+        (format!("host=127.0.0.1 password={PASSWORD}"), "write it as"),
         (format!("{url}?sslmode={PASSWORD}"), "sslmode must be"),
         (format!("{url}?password={PASSWORD}&nonsense=1"), "nonsense"),
     ] {
@@ -376,4 +390,39 @@ fn sslmode_means_what_it_does_to_libpq(_: &Db) {
         server.folder.display()
     ))
     .unwrap();
+}
+
+fn a_row_that_stays_locked_holds_up_only_its_own_runs(db: &Db) {
+    let world = World::with(db, |builder| builder.workers(1));
+    world.add_for(World::sleeper("held", 5).shards(3), "held", "once");
+    world.run(0);
+    let mut operator = Client::connect(&db.location, NoTls).unwrap();
+    operator.batch_execute("BEGIN; UPDATE quartzite_triggers SET priority = 1").unwrap();
+    world.clock.jump(secs(5));
+    world.add("free", "once");
+    world.fire_job("ok").unwrap();
+    eventually("the others have run", || db.outcomes("ok") == ["SUCCEEDED"; 2]);
+    assert_eq!(db.outcomes("held"), ["RUNNING", "PENDING", "PENDING"]);
+    operator.batch_execute("COMMIT").unwrap();
+    world.run(10);
+    assert_eq!(db.outcomes("held"), ["SUCCEEDED"; 3]);
+}
+
+fn a_trigger_that_is_added_during_a_calendars_edit_follows_it(db: &Db) {
+    let world = World::new(db);
+    world.store_calendar("c", "SUN".parse().unwrap()).unwrap();
+    let mut operator = Client::connect(&db.location, NoTls).unwrap();
+    operator.batch_execute("BEGIN; UPDATE quartzite_calendars SET excludes = 'MON'").unwrap();
+    std::thread::scope(|scope| {
+        let adding = scope.spawn(|| {
+            world
+                .schedule(Job::new("ok"), Trigger::new("t", "0 9 * * *").unwrap().calendar("c"))
+                .unwrap()
+        });
+        eventually("it waits or is done", || {
+            adding.is_finished() || db.count(WAITING_FOR_A_LOCK) > 0
+        });
+        operator.batch_execute("COMMIT").unwrap();
+    });
+    assert_eq!(world.next("t"), Some(33 * 3600));
 }

@@ -16,6 +16,7 @@ on_every_database!(
     replace_interrupts_the_old_run_and_waits_for_it,
     firings_by_hand_obey_when_busy,
     per_job_holds_across_two_processes,
+    a_sharded_firing_by_hand_is_skipped_whole_or_replaces_even_with_no_free_worker,
 );
 
 fn each_setting_allows_the_overlaps_that_it_names(db: &Db) {
@@ -188,4 +189,18 @@ fn per_job_holds_across_two_processes(db: &Db) {
         db.rows("SELECT instance FROM quartzite_runs WHERE outcome = 'SUCCEEDED' GROUP BY instance HAVING count(*) > 8").len() == 2
     });
     assert_eq!(db.rows("SELECT error FROM quartzite_runs WHERE outcome = 'FAILED'"), [""; 0]);
+}
+
+fn a_sharded_firing_by_hand_is_skipped_whole_or_replaces_even_with_no_free_worker(db: &Db) {
+    for (when_busy, outcomes) in [
+        (WhenBusy::Skip, ["SUCCEEDED", "SUCCEEDED", "SKIPPED", "SKIPPED"]),
+        (WhenBusy::Replace, ["CANCELLED", "CANCELLED", "SUCCEEDED", "SUCCEEDED"]),
+    ] {
+        let (world, name) = (World::with(db, |builder| builder.workers(2)), when_busy.as_str());
+        world.add_for(World::sleeper(name, 10).when_busy(when_busy).shards(2), name, "once");
+        world.run(3);
+        world.fire_trigger(name).unwrap();
+        world.run(60);
+        assert_eq!(db.outcomes(name), outcomes);
+    }
 }

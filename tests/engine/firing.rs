@@ -124,9 +124,13 @@ fn data_is_layered_and_a_misfit_names_its_field(db: &Db) {
     }
     let world = World::with(db, |builder| {
         builder
-            .handler("echo", |run| Ok(run.set_output(run.data::<Value>()?.to_string())))
+            .handler("echo", |run| {
+                run.set_output(run.data::<Value>()?.to_string());
+                Ok(())
+            })
             .handler("typed", |run| {
-                Ok(run.set_output(run.data::<Typed>()?.limits.len().to_string()))
+                run.set_output(run.data::<Typed>()?.limits.len().to_string());
+                Ok(())
             })
     });
     let echo = Job::new("echo").data(&json!({"a": 1, "b": 1})).unwrap();

@@ -75,7 +75,10 @@ fn a_handler_can_unschedule_its_trigger_for_good(db: &Db) {
 
 fn a_timeout_interrupts_the_run_and_uses_up_a_retry(db: &Db) {
     let world = World::with(db, |builder| {
-        builder.handler("finishes_anyway", |run| Ok(run.sleep(secs(60)).unwrap_or_default()))
+        builder.handler("finishes_anyway", |run| {
+            run.sleep(secs(60)).ok();
+            Ok(())
+        })
     });
     world.add_for(
         World::sleeper("slow", 60).timeout(secs(5)).max_retries(1).retry_delay(Duration::ZERO),

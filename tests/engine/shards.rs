@@ -17,12 +17,8 @@ on_every_database!(
 fn each_shard_is_a_run_with_its_index_total_and_parameter(db: &Db) {
     let world = World::with(db, |builder| {
         builder.handler("j", |run| {
-            Ok(run.set_output(format!(
-                "{}/{} {:?}",
-                run.shard(),
-                run.shards(),
-                run.shard_parameter()
-            )))
+            run.set_output(format!("{}/{} {:?}", run.shard(), run.shards(), run.shard_parameter()));
+            Ok(())
         })
     });
     world.add_for(Job::new("j").shards(3).shard_parameters("0=Beijing, 1=Shanghai"), "t", "once");

@@ -79,7 +79,10 @@ fn shutdown_returns_at_its_deadline_and_the_run_keeps_its_claim(db: &Db) {
     let (release, gate) = channel::<()>();
     let gate = Mutex::new(gate);
     let world = World::with(db, |builder| {
-        builder.handler("j", move |_| Ok(gate.lock().unwrap().recv().unwrap_or_default()))
+        builder.handler("j", move |_| {
+            gate.lock().unwrap().recv().ok();
+            Ok(())
+        })
     });
     world.add_for(Job::new("j"), "t", "every 1m");
     world.start().unwrap();

@@ -26,6 +26,7 @@ on_every_database!(
     the_api_shows_an_edit_that_no_scheduler_has_seen,
     the_runs_cannot_be_edited,
     the_documented_recipes_work,
+    a_once_keeps_its_one_time_through_other_edits,
 );
 
 fn a_row_with_only_the_required_columns_is_scheduled(db: &Db) {
@@ -343,4 +344,26 @@ fn the_documented_recipes_work(db: &Db) {
     db.sql(page.split_once("```sql").unwrap().1.split_once("```").unwrap().0);
     world.run(86_400);
     assert_eq!(world.starts("nightly"), [3 * 3600]);
+}
+
+fn a_once_keeps_its_one_time_through_other_edits(db: &Db) {
+    let world = World::new(db);
+    world.store_calendar("c", "SUN".parse().unwrap()).unwrap();
+    for (name, start) in [("postponed", 0), ("brought_forward", 500), ("excluded", 0)] {
+        world
+            .schedule(Job::new("ok"), Trigger::once(name, t0() + secs(start)).calendar("c"))
+            .unwrap();
+    }
+    for (name, next) in [("postponed", 900), ("brought_forward", 0), ("excluded", 86_400)] {
+        db.set(name, &format!("next_fire_time = {}", World::millis(next)));
+    }
+    world.run(1);
+    world.store_calendar("c", "TUE".parse().unwrap()).unwrap();
+    db.sql(&format!("UPDATE quartzite_triggers SET end_time = {}", World::millis(999_999)));
+    world.run(1000);
+    assert_eq!((world.starts("postponed"), world.starts("brought_forward")), (vec![900], vec![0]));
+    assert_eq!(db.state("excluded"), "ERROR");
+    world.store_calendar("c", "WED".parse().unwrap()).unwrap();
+    world.run(86_400);
+    assert_eq!(world.starts("excluded"), [86_400]);
 }

@@ -231,6 +231,14 @@ fn replace_is_a_delete_and_an_insert_and_ignore_is_neither() {
     for (verb, name) in [("REPLACE", "replaced"), ("INSERT OR IGNORE", "ignored")] {
         db.sql(&format!("{verb} INTO quartzite_triggers (trigger_name, job_name, schedule) VALUES ('{name}', '{name}', '@yearly')"));
     }
+    let twin = "INSERT OR IGNORE INTO quartzite_triggers (trigger_name, job_name, schedule) VALUES ('ignored ', 'j', 'once')";
+    assert_fails(db.try_sql(twin), "already exists");
+    assert_fails(
+        db.try_sql(
+            "INSERT OR FAIL INTO quartzite_jobs (job_name, job_group) VALUES ('ignored', NULL)",
+        ),
+        "already exists",
+    );
     world.run(60);
     assert_eq!(db.outcomes("replaced"), ["FAILED", "CANCELLED"]);
     assert_eq!(db.outcomes("ignored"), ["FAILED", "FAILED"]);

@@ -38,11 +38,18 @@ impl Catalog for PgTx<'_> {
         self.rows(sql, &[&group, &name, &query.group, &(query.limit as i64)], job_row)
     }
 
-    /// Jobs share 256 locks, since the server has room for only a few thousand.
     fn lock_job(&mut self, key: &Key) -> Result<()> {
-        let sql = "SELECT (SELECT 1 FROM quartzite_jobs WHERE job_group = $1 AND job_name = $2 /*LOCK*/)
-                   FROM pg_advisory_xact_lock('quartzite_meta'::regclass::oid::INTEGER, hashtext($1 || '.' || $2) & 255)";
+        let sql =
+            "SELECT (SELECT 1 FROM quartzite_jobs WHERE job_group = $1 AND job_name = $2 /*LOCK*/)
+                   FROM pg_advisory_xact_lock(quartzite_lock_key($1, $2))";
         self.int(sql, &[&key.group(), &key.name()]).map(drop)
+    }
+
+    fn share_locks(&mut self, uses: &[(&Key, Option<&str>)]) -> Result<bool> {
+        let sql = "SELECT pg_advisory_xact_lock_shared(quartzite_lock_key(g, n)), pg_advisory_xact_lock_shared(quartzite_lock_key('', calendar))
+                   FROM unnest($1::TEXT[], $2::TEXT[], $3::TEXT[]) AS uses (g, n, calendar)";
+        self.rows_for(uses, sql, arrays!(uses, |one| [one.0.group(), one.0.name(), one.1]), |_| ())
+            .map(|_| true)
     }
 
     fn put_job(&mut self, job: &Job, declared: Option<&str>) -> Result<usize> {
@@ -87,8 +94,17 @@ impl Catalog for PgTx<'_> {
         self.any_pending = true;
         let sql = "WITH job AS (DELETE FROM quartzite_jobs WHERE job_id = $1),
                         states AS (DELETE FROM quartzite_saved_states WHERE owner_id = -$1)
-                   SELECT quartzite_job_changed($2, $3, NULL, false)";
-        self.write(sql, &[&row.id, &row.job.key.group(), &row.job.key.name()]).map(drop)
+                   SELECT quartzite_job_changed($2, $3, NULL, $4)";
+        self.write(
+            sql,
+            &[
+                &row.id,
+                &row.job.key.group(),
+                &row.job.key.name(),
+                &row.job.chained().next().is_some(),
+            ],
+        )
+        .map(drop)
     }
 
     fn calendar_rules(&mut self, name: Option<&str>) -> Result<Vec<(String, String)>> {
@@ -102,7 +118,7 @@ impl Catalog for PgTx<'_> {
     fn put_calendar(&mut self, name: &str, rules: &[String], now: i64) -> Result<usize> {
         self.notifies = true;
         // Or two instances that declare it together would each add their rows to the other's.
-        self.lock_job(&Key::new("calendar", name))?;
+        self.int("SELECT pg_advisory_xact_lock(quartzite_lock_key('', $1))", &[&name])?;
         self.write("DELETE FROM quartzite_calendars WHERE calendar_name = $1", &[&name])?;
         self.write(
             "INSERT INTO quartzite_calendars SELECT $1, unnest($2::TEXT[])",

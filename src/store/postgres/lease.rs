@@ -171,9 +171,10 @@ impl Instances for PgTx<'_> {
     }
 
     fn is_registered(&mut self, instance: &str) -> Result<bool> {
-        Ok(self
-            .int("SELECT 1 FROM quartzite_instances WHERE instance = $1", &[&instance])?
-            .is_some())
+        let sql = "SELECT 1 FROM quartzite_instances WHERE instance = $1";
+        let locking = "SELECT (SELECT 1 FROM quartzite_instances WHERE instance = $1)
+                       FROM pg_advisory_xact_lock('quartzite_instances'::regclass::oid::INTEGER, hashtext($1))";
+        Ok(self.int(if self.may_write() { locking } else { sql }, &[&instance])?.is_some())
     }
 
     fn insert_instance(&mut self, instance: &InstanceInfo) -> Result<()> {

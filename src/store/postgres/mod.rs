@@ -138,6 +138,10 @@ impl Database for Postgres {
         Ok(Box::new(lease::Lease::start(self, instance, on_lapse)?))
     }
 
+    fn has_one_writer(&self) -> bool {
+        false
+    }
+
     fn location(&self) -> String {
         self.location.clone()
     }

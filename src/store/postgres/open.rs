@@ -31,6 +31,11 @@ impl Postgres {
         let connector = Connector(Arc::new(manager));
         // Not from the pool, which would take its whole timeout to report a mistake.
         let mut first = connector.connect()?;
+        // In any other, one run's output could be a value that the server refuses for ever.
+        let encoding = first_text(&mut first, "SHOW server_encoding", &[])?.unwrap_or_default();
+        if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
+            return Err(Error::Database(format!("its encoding is {encoding}, and must be UTF8")));
+        }
         let format = format_of(&mut first)?;
         if format == 0 && options.must_exist {
             return Err(Error::Database("it has no Quartzite tables".into()));

@@ -23,12 +23,13 @@ macro_rules! identity_arrays {
 /// Claiming a run also takes its trigger's row, so that a racing pause wins or waits. A run whose
 /// trigger another instance has is passed over, since waiting for it could deadlock.
 const PENDING_DUE: &str = concat!(
-    "SELECT * FROM (SELECT due.* FROM unnest($1::TEXT[]) AS handlers (name), LATERAL (",
+    "SELECT due.* FROM unnest($1::TEXT[]) AS handlers (name), LATERAL (",
     select_pending!(
-        "WHERE hold = $2 AND handler = name AND due_time <= $3 ORDER BY due_time, run_id LIMIT $4 /*SKIP LOCKED*/) due
-         ORDER BY due_time, run_id LIMIT $4) run
-         WHERE (SELECT true FROM quartzite_triggers t WHERE t.trigger_id = run.trigger_id /*SKIP LOCKED*/)
-            OR (SELECT true FROM quartzite_triggers t WHERE t.trigger_id = run.trigger_id) IS NULL"
+        "run WHERE hold = $2 AND handler = name AND due_time <= $3
+           AND ((SELECT true FROM quartzite_triggers t WHERE t.trigger_id = run.trigger_id /*SKIP LOCKED*/)
+                OR (SELECT true FROM quartzite_triggers t WHERE t.trigger_id = run.trigger_id) IS NULL)
+         ORDER BY due_time, run_id LIMIT $4 /*SKIP LOCKED*/) due
+         ORDER BY due_time, run_id LIMIT $4"
     )
 );
 
@@ -164,6 +165,18 @@ impl Runs for PgTx<'_> {
             ),
             PickPending::Id(id) => {
                 self.rows(select_pending!("WHERE run_id = $1 /*LOCK*/"), &[&id], pending_row)
+            }
+            PickPending::NewIn(Lane::Trigger(trigger)) => {
+                let sql = select_pending!(
+                    "WHERE trigger_id = $1 AND hold = 0 AND shard = 0 AND attempt = 1 /*SKIP LOCKED*/"
+                );
+                self.rows(sql, &[&trigger.id], pending_row)
+            }
+            PickPending::NewIn(Lane::Job(key)) => {
+                let sql = select_pending!(
+                    "WHERE job_group = $1 AND job_name = $2 AND hold = 0 AND shard = 0 AND attempt = 1 /*SKIP LOCKED*/"
+                );
+                self.rows(sql, &[&key.group(), &key.name()], pending_row)
             }
             PickPending::In(Lane::Trigger(trigger)) => self.rows(
                 select_pending!("WHERE trigger_id = $1 /*LOCK*/"),

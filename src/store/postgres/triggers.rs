@@ -133,6 +133,12 @@ impl Triggers for PgTx<'_> {
         )
     }
 
+    fn locked_by_others(&mut self, ids: &[i64]) -> Result<Vec<i64>> {
+        let sql = "SELECT trigger_id FROM quartzite_triggers t WHERE trigger_id = ANY ($1)
+                   AND (SELECT true FROM quartzite_triggers WHERE trigger_id = t.trigger_id /*SKIP LOCKED*/) IS NULL";
+        self.rows_for(ids, sql, &[&ids], |mut cells| cells.int())
+    }
+
     /// Rows that others have acquired count too. Nobody announces the time that follows theirs, so
     /// this instance must look again when they have fired.
     fn next_fire_time(&mut self, claimant: Claimant<'_>) -> Result<Option<i64>> {

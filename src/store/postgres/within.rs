@@ -27,7 +27,7 @@ impl JobStore {
     /// Like [`within`](Self::within), for a transaction on the store's PostgreSQL database.
     ///
     /// It should be `READ COMMITTED`, which is the default, and short: a trigger that it has changed
-    /// stays locked until it ends, and an instance that has a run of that trigger to record waits.
+    /// stays locked until it ends, and neither fires nor has its runs recorded meanwhile.
     ///
     /// ```no_run
     /// use quartzite::postgres::{Client, NoTls};

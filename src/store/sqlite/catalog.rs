@@ -22,6 +22,17 @@ fn condition(scope: &Scope) -> (&'static str, Vec<&str>) {
     }
 }
 
+impl SqliteTx<'_> {
+    /// Breaking a cycle of chained jobs mends the triggers and runs of the others in it.
+    fn chain_changed(&self) -> Result<usize> {
+        let sql = "UPDATE quartzite_triggers SET edit = max(edit, 1) WHERE trigger_state <> 'WAITING' AND trigger_state = 'ERROR'";
+        Ok(self.write(sql, [])? + self.write(RELEASE_CHAINED, [])?)
+    }
+}
+
+const RELEASE_CHAINED: &str =
+    "UPDATE quartzite_pending_runs SET hold = 0 WHERE trigger_id IS NULL AND hold = 2";
+
 impl Catalog for SqliteTx<'_> {
     fn jobs(&mut self, keys: &[&Key]) -> Result<Vec<JobRow>> {
         let keys = keys.iter().map(|key| [key.group(), key.name()]);
@@ -82,11 +93,13 @@ impl Catalog for SqliteTx<'_> {
              WHERE job_group = ?1 AND job_name = ?2",
             [group, name, &job.handler],
         )?;
-        let sql = "UPDATE quartzite_triggers SET edit = max(edit, 1) WHERE trigger_state <> 'WAITING' AND trigger_state = 'ERROR'";
-        Ok(triggers + runs + if had_chain { self.write(sql, [])? } else { 0 })
+        Ok(triggers + runs + if had_chain { self.chain_changed()? } else { 0 })
     }
 
     fn delete_job(&mut self, row: &JobRow) -> Result<()> {
+        if row.job.chained().next().is_some() {
+            self.chain_changed()?;
+        }
         let key = [row.job.key.group(), row.job.key.name()];
         self.write("DELETE FROM quartzite_jobs WHERE job_id = ?", [row.id])?;
         self.write("DELETE FROM quartzite_saved_states WHERE owner_id = ?", [-row.id])?;
@@ -153,10 +166,7 @@ impl Catalog for SqliteTx<'_> {
                 "DELETE FROM quartzite_pauses WHERE ?1 = 'all' OR (scope = ?1 AND name = ?2)",
                 entry,
             )?;
-            self.write(
-                "UPDATE quartzite_pending_runs SET hold = 0 WHERE trigger_id IS NULL AND hold = 2",
-                [],
-            )?;
+            self.write(RELEASE_CHAINED, [])?;
         }
         Ok(changed)
     }

@@ -3,6 +3,7 @@
 mod bulk;
 mod catalog;
 mod history;
+mod listing;
 mod open;
 mod pace;
 mod presence;

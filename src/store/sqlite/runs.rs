@@ -177,6 +177,18 @@ impl Runs for SqliteTx<'_> {
             PickPending::Orphans { limit } => {
                 self.rows(select_pending!("WHERE hold = 4 LIMIT ?"), [limit as i64], pending_row)
             }
+            PickPending::NewIn(Lane::Trigger(trigger)) => {
+                let sql = select_pending!(
+                    "WHERE trigger_id = ? AND hold = 0 AND shard = 0 AND attempt = 1"
+                );
+                self.rows(sql, [trigger.id], pending_row)
+            }
+            PickPending::NewIn(Lane::Job(key)) => {
+                let sql = select_pending!(
+                    "WHERE job_group = ? AND job_name = ? AND hold = 0 AND shard = 0 AND attempt = 1"
+                );
+                self.rows(sql, parts(key), pending_row)
+            }
             PickPending::In(Lane::Trigger(trigger)) => {
                 self.rows(select_pending!("WHERE trigger_id = ?"), [trigger.id], pending_row)
             }

@@ -46,7 +46,8 @@ impl Proxy {
         self.state.silent.store(silent, SeqCst);
     }
 
-    /// Drops the connection in place of every so many replies to a commit; 0 for never.
+    /// Drops the connection at every so many messages that ask for a commit or confirm one: just
+    /// after the one, or in place of the other. 0 is never.
     pub fn cut_after_commits(&self, every: usize) {
         self.state.cut_every.store(every, SeqCst);
     }
@@ -66,15 +67,13 @@ impl State {
                 std::thread::sleep(std::time::Duration::from_millis(5));
             }
             let bytes = &buffer[..length];
-            let is_commit = bytes.windows(COMMITTED.len()).any(|window| window == COMMITTED);
-            if is_commit
+            let holds = |words: &[u8]| bytes.windows(words.len()).any(|window| window == words);
+            let cuts = holds(b"COMMIT\0")
                 && (self.commits.fetch_add(1, SeqCst) + 1)
-                    .is_multiple_of(self.cut_every.load(SeqCst))
-            {
-                self.cuts.fetch_add(1, SeqCst);
-                break;
-            }
-            if to.write_all(bytes).is_err() {
+                    .is_multiple_of(self.cut_every.load(SeqCst));
+            self.cuts.fetch_add(cuts.into(), SeqCst);
+            let failed = !(cuts && holds(COMMITTED)) && to.write_all(bytes).is_err();
+            if failed || cuts {
                 break;
             }
         }
