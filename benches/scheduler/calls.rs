@@ -1,6 +1,7 @@
 //! The cost of calls that change the store, beside a running scheduler.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use quartzite::chrono::TimeDelta;
@@ -22,13 +23,16 @@ pub fn schedule(Size { n, workers: callers }: Size) -> Outcome<Value> {
     rig.load(distant(&rig, 0..n))?;
     let (scheduler, _) = rig.scheduler(10, usize::MAX)?;
     scheduler.start()?;
-    let singly = |indexes| {
-        distant(&rig, indexes)
+    let (next, first) = (AtomicUsize::new(12 * n), rig.store.now() + TimeDelta::days(400));
+    let singly = |count| {
+        let indexes = (0..count).map(|_| next.fetch_add(1, Ordering::Relaxed));
+        indexes
+            .map(|i| once("bench", i, first + millis(i)))
             .try_for_each(|trigger| rig.store.store_trigger(trigger, IfExists::Fail))
     };
 
     let began = Instant::now();
-    singly(n..2 * n)?;
+    singly(n)?;
     let single = rate(n, began);
 
     let began = Instant::now();
@@ -40,9 +44,7 @@ pub fn schedule(Size { n, workers: callers }: Size) -> Outcome<Value> {
 
     let began = Instant::now();
     std::thread::scope(|scope| {
-        let threads: Vec<_> = (12..12 + callers)
-            .map(|caller| scope.spawn(move || singly(caller * n..(caller + 1) * n)))
-            .collect();
+        let threads: Vec<_> = (0..callers).map(|_| scope.spawn(|| singly(n))).collect();
         threads
             .into_iter()
             .try_for_each(|thread| Outcome::Ok(thread.join().map_err(|_| "a caller panicked")??))

@@ -114,7 +114,11 @@ CREATE TABLE quartzite_triggers (
 -- A query uses a partial index only if it spells the condition in the same way.
 CREATE INDEX quartzite_triggers_due ON quartzite_triggers (job_handler, next_fire_time, priority DESC)
     WHERE next_fire_time IS NOT NULL AND (trigger_state = 'WAITING' OR trigger_state = 'ACQUIRED');
-CREATE INDEX quartzite_triggers_state ON quartzite_triggers (trigger_state) WHERE trigger_state <> 'WAITING';
+-- Finished triggers are in the order of their last runs, wherever their rows lie: they are added at
+-- the end, and pruned from the start.
+CREATE INDEX quartzite_triggers_state
+    ON quartzite_triggers (trigger_state, CASE trigger_state WHEN 'COMPLETE' THEN coalesce(last_run, -trigger_id) ELSE 0 END)
+    WHERE trigger_state <> 'WAITING';
 CREATE INDEX quartzite_triggers_serial ON quartzite_triggers (serial_job, trigger_state, next_fire_time, priority DESC)
     WHERE serial_job IS NOT NULL;
 CREATE INDEX quartzite_triggers_edited ON quartzite_triggers (edit) WHERE edit > 0;

@@ -1,8 +1,7 @@
 //! The state that the scheduler's thread, its workers and its handles share.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::{Condvar, Mutex};
 
@@ -84,9 +83,7 @@ pub(super) struct Shared {
     pub for_engine: Condvar,
     pub for_workers: Condvar,
     pub for_handles: Condvar,
-    /// A turn is committing runs as started. It is a hint to a worker, to stay awake for them.
-    pub committing: AtomicBool,
-    /// How many batches have been offered. It is a hint to the scheduler's thread, likewise.
+    /// How many batches have been offered. The scheduler's thread watches it while it stays awake.
     pub offers: AtomicUsize,
     /// Async runs that have been spawned and not yet polled.
     pub unpolled: AtomicUsize,
@@ -111,15 +108,6 @@ impl Shared {
             self.offers.fetch_add(1, Ordering::Relaxed);
             self.for_engine.notify_one();
         }
-    }
-}
-
-/// Stays awake, for a short while at most. A thread that has gone to sleep takes tens of
-/// microseconds to wake, which twice a turn is a large part of it.
-pub(super) fn stay_awake(longest: Duration, mut waiting: impl FnMut() -> bool) {
-    let began = Instant::now();
-    while waiting() && began.elapsed() < longest {
-        std::thread::yield_now();
     }
 }
 

@@ -2,18 +2,11 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
-use std::time::Duration;
-
-use parking_lot::MutexGuard;
 
 use super::Run;
 use super::handler::{Body, guarded};
-use super::shared::{Phase, Returned, Shared, State, stay_awake};
+use super::shared::{Phase, Returned, Shared, State};
 use crate::model::Completion;
-
-/// A worker stays awake for a commit that takes no longer than this.
-const QUICK_COMMIT: Duration = Duration::from_micros(300);
 
 thread_local! {
     /// The run whose handler is on this thread's stack, and the address of its scheduler's state.
@@ -51,15 +44,6 @@ impl Shared {
         }
     }
 
-    /// Wakes a worker while runs are being committed, so that it is ready when they have been.
-    pub(super) fn alert_worker(&self) {
-        let mut state = self.state.lock();
-        if !state.waking {
-            self.committing.store(true, Ordering::Relaxed);
-            state.waking = self.for_workers.notify_one();
-        }
-    }
-
     fn work(self: Arc<Self>) {
         let mut state = self.state.lock();
         state.waking = false;
@@ -68,11 +52,6 @@ impl Shared {
                 self.offer_batch(&state);
                 state.idle_workers += 1;
                 self.for_workers.wait(&mut state);
-                if state.queue.is_empty() {
-                    MutexGuard::unlocked(&mut state, || {
-                        stay_awake(QUICK_COMMIT, || self.committing.load(Ordering::Relaxed))
-                    });
-                }
                 (state.idle_workers, state.waking) = (state.idle_workers - 1, false);
                 continue;
             };

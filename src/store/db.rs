@@ -134,7 +134,7 @@ pub(crate) enum PickTriggers<'a> {
     Edited {
         limit: usize,
     },
-    /// In this state, which is not `WAITING`, by id.
+    /// In this state, which is neither `WAITING` nor `COMPLETE`, by id.
     InState {
         state: TriggerState,
         after: i64,
@@ -285,7 +285,7 @@ pub(crate) struct Expiry {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Pruned {
     pub deleted: usize,
-    /// The id to go on from; none at the end, or where the rows are too young.
+    /// The place to go on from; none at the end, or where the rows are too young.
     pub resume_after: Option<i64>,
 }
 
@@ -321,7 +321,8 @@ pub(crate) trait History {
     /// Looks at `limit` finished runs after the id `after` and deletes the expired ones.
     fn prune_runs(&mut self, expiry: Expiry, after: i64, limit: usize) -> Result<Pruned>;
     /// Likewise for `COMPLETE` triggers that were not declared: those whose last run has been
-    /// pruned, and those that never fired and started before the expiry time.
+    /// pruned, and those that never fired and started before the expiry time. The order is the
+    /// driver's, and a pass begins after `i64::MIN`.
     fn prune_triggers(&mut self, expiry: Expiry, after: i64, limit: usize) -> Result<Pruned>;
     /// One small step of whatever housekeeping the driver needs. True if there is more to do.
     fn tidy(&mut self) -> Result<bool>;

@@ -43,8 +43,8 @@ impl Started {
 
 /// Rows that are due but take no worker, such as blocked or faulty ones, are dealt with this many
 /// to a turn: few when runs are waiting for the commit, and many when none are.
-const SET_ASIDE_WHILE_FIRING: usize = 24;
-const SET_ASIDE_WHILE_IDLE: usize = 1024;
+const SET_ASIDE_WHILE_FIRING: usize = 16;
+const SET_ASIDE_WHILE_IDLE: usize = 256;
 
 /// What one pass over due rows did.
 #[derive(Default)]

@@ -64,8 +64,6 @@ pub(crate) struct Turn<'a> {
     pub wary: bool,
     /// The runs that the scheduler knows itself to have, finished or not.
     pub known_runs: &'a dyn Fn() -> HashSet<i64>,
-    /// Called when runs have been written as started, and only the commit remains.
-    pub about_to_start: &'a dyn Fn(),
     /// Whether this is the instance's last turn.
     pub leaving: bool,
 }
@@ -152,9 +150,6 @@ impl Work<'_> {
         }
         if turn.leaving && report.deferred.is_empty() {
             self.tx.delete_instance(id)?;
-        }
-        if !report.started.is_empty() {
-            (turn.about_to_start)();
         }
         (report.wake, report.wrote) = (self.wake, self.tx.has_written());
         Ok(report)

@@ -29,7 +29,7 @@ const IDLE_PRUNE_MS: i64 = 600_000;
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Upkeep {
     healed_to: [i64; 3],
-    /// The ids after which the passes over runs and triggers go on, while they last.
+    /// The places after which the passes over runs and triggers go on, while they last.
     runs_to: Option<i64>,
     triggers_to: Option<i64>,
     pass_began: Option<i64>,
@@ -91,7 +91,7 @@ impl JobStore {
         let mut total = 0;
         for mut upkeep in [
             Upkeep { runs_to: Some(0), ..Upkeep::default() },
-            Upkeep { triggers_to: Some(0), ..Upkeep::default() },
+            Upkeep { triggers_to: Some(i64::MIN), ..Upkeep::default() },
         ] {
             while upkeep.runs_to.or(upkeep.triggers_to).is_some() || upkeep.untidy {
                 let (next, deleted) = self.write(|work| {
@@ -174,7 +174,7 @@ impl Work<'_> {
         if let Some(after) = upkeep.runs_to {
             let pruned = self.tx.prune_runs(expiry, after, limit)?;
             (upkeep.runs_to, deleted) = (pruned.resume_after, pruned.deleted);
-            upkeep.triggers_to.get_or_insert(0);
+            upkeep.triggers_to.get_or_insert(i64::MIN);
         }
         // A trigger expires with its last run, so under load this pass goes at the pace of that one.
         let limit = if was_behind { 2 * deleted } else { limit };

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use super::{Engine, Orders, POLL};
 use crate::model::{Event, InterruptReason};
 use crate::scheduler::Run;
-use crate::scheduler::shared::{Phase, stay_awake};
+use crate::scheduler::shared::Phase;
 
 /// The longest that results wait for the rest of their batch to begin.
 const LINGER: Duration = Duration::from_millis(2);
-/// The thread stays awake for runs that take no longer than this.
+/// With a backlog, the thread stays awake this long for quick runs, since waking takes a while.
 const QUICK_RUNS: Duration = Duration::from_micros(100);
 const UNHEEDED_AFTER: Duration = Duration::from_secs(5);
 
@@ -18,8 +18,11 @@ impl Engine {
     /// Sleeps for up to `wait`, and takes what has come in.
     pub(super) fn sleep(&mut self, wait: Duration) -> Orders {
         let shared = &self.context.shared;
-        if let Some(offers) = self.offers.take() {
-            stay_awake(wait.min(QUICK_RUNS), || shared.offers.load(Ordering::Relaxed) == offers);
+        if let Some(offers) = self.offers.take().filter(|_| self.last.saturated || wait.is_zero()) {
+            let until = Instant::now() + QUICK_RUNS;
+            while shared.offers.load(Ordering::Relaxed) == offers && Instant::now() < until {
+                std::hint::spin_loop();
+            }
         }
         let mut state = shared.state.lock();
         shared.call_worker(&mut state);

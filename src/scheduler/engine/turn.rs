@@ -65,7 +65,6 @@ impl Engine {
             in_doubt: self.in_doubt,
             wary: self.trouble.retry_at.is_some() || !self.last.deferred.is_empty(),
             known_runs: &|| shared.state.lock().active.keys().copied().collect(),
-            about_to_start: &|| shared.alert_worker(),
             leaving,
         };
         let mut report = self.store().turn(self.caller(), &turn)?;
@@ -120,7 +119,6 @@ impl Engine {
             state.active.get(id).into_iter().for_each(|run| run.control().interrupt(*reason));
         }
         state.queue.extend(runs.extract_if(.., |run| !run.is_async()));
-        shared.committing.store(false, Ordering::Relaxed);
         shared.call_worker(&mut state);
         drop(state);
         #[cfg(feature = "tokio")]

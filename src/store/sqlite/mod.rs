@@ -94,6 +94,16 @@ impl Sqlite {
         }
     }
 
+    /// Leaves the write lock to others, if it is time to. A checkpoint needs no write lock, so one
+    /// that is coming anyway is made meanwhile.
+    fn leave_gap(&self) {
+        let Some(gap) = self.pace.lock().gap_before_write() else { return };
+        if let Some(writer) = self.writer.try_lock().filter(|_| gap.has_room_for_checkpoint) {
+            writer.execute_batch("PRAGMA wal_checkpoint(PASSIVE)").ok();
+        }
+        std::thread::sleep(gap.until.saturating_duration_since(Instant::now()));
+    }
+
     fn lock_writer(&self, deadline: Instant) -> Result<MutexGuard<'_, Connection>> {
         self.writer.try_lock_until(deadline).ok_or(Error::Busy)
     }
@@ -111,8 +121,7 @@ impl Database for Sqlite {
         loop {
             let paced = access == Access::Write && self.file.is_some();
             if paced {
-                let gap = self.pace.lock().gap_before_write();
-                gap.into_iter().for_each(std::thread::sleep);
+                self.leave_gap();
             }
             // Waiting happens here and not in SQLite's busy handler, so the connection stays free.
             let writer = self.lock_writer(deadline)?;
@@ -137,7 +146,10 @@ impl Database for Sqlite {
     fn outside_changes(&self) -> Result<u64> {
         let writer = self.lock_writer(Instant::now() + Duration::from_millis(50))?;
         let mut statement = writer.prepare_cached("PRAGMA data_version").map_err(failure)?;
-        statement.query_row([], |row| row.get(0)).map(i64::cast_unsigned).map_err(failure)
+        let version =
+            statement.query_row([], |row| row.get(0)).map(i64::cast_unsigned).map_err(failure)?;
+        self.pace.lock().note_version(version);
+        Ok(version)
     }
 
     /// A lock never lapses.

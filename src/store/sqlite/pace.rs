@@ -10,6 +10,11 @@ use crate::rusqlite::Connection;
 /// over any other, so that one of them nearly always falls into a gap of this length.
 const PERIOD: Duration = Duration::from_millis(29);
 const GAP: Duration = Duration::from_micros(3100);
+/// For a while after another connection has written, the gap is wide enough to leave nothing to luck.
+const WIDE_GAP: Duration = Duration::from_micros(6500);
+const WIDE_FOR: Duration = Duration::from_secs(60);
+/// A disk that has taken this many commits in a period is quick enough to checkpoint in a gap.
+const QUICK_WRITES: u32 = 16;
 /// A burst of writes that is over this soon needs no gap.
 const FIRST_STRETCH: Duration = Duration::from_millis(200);
 
@@ -20,7 +25,16 @@ const READER_WAIT: Duration = Duration::from_millis(250);
 /// A reader that outlasts the wait would stall each attempt, so the next is put off.
 const STUCK_READER_INTERVAL: Duration = Duration::from_secs(10);
 
+pub(super) struct Gap {
+    pub until: Instant,
+    pub has_room_for_checkpoint: bool,
+}
+
 pub(super) struct Pace {
+    /// Since the last gap.
+    writes: u32,
+    /// The last `data_version`, and when it last changed.
+    outside: (Option<u64>, Option<Instant>),
     last_write: Instant,
     next_gap: Instant,
     next_wal_check: Instant,
@@ -29,20 +43,35 @@ pub(super) struct Pace {
 impl Pace {
     pub(super) fn new() -> Self {
         let now = Instant::now();
-        Self { last_write: now, next_gap: now + FIRST_STRETCH, next_wal_check: now }
+        Self {
+            writes: 0,
+            outside: (None, None),
+            last_write: now,
+            next_gap: now + FIRST_STRETCH,
+            next_wal_check: now,
+        }
     }
 
-    /// How long to leave the write lock alone before taking it, if at all.
-    pub(super) fn gap_before_write(&mut self) -> Option<Duration> {
+    pub(super) fn note_version(&mut self, version: u64) {
+        if self.outside.0.replace(version).is_some_and(|last| last != version) {
+            self.outside.1 = Some(Instant::now());
+        }
+    }
+
+    /// The gap to leave before the write lock is taken, if any.
+    pub(super) fn gap_before_write(&mut self) -> Option<Gap> {
         let now = Instant::now();
         let rested = now - self.last_write;
+        let gap =
+            if self.outside.1.is_some_and(|seen| now - seen < WIDE_FOR) { WIDE_GAP } else { GAP };
         if rested >= PERIOD {
             self.next_gap = now + FIRST_STRETCH;
-        } else if rested >= GAP {
-            self.next_gap = self.next_gap.max(now + PERIOD - GAP);
+        } else if rested >= gap {
+            self.next_gap = self.next_gap.max(now + PERIOD - gap);
         } else if now >= self.next_gap {
             self.next_gap = (self.next_gap + PERIOD).max(now + PERIOD / 2);
-            return Some(GAP - rested);
+            let has_room_for_checkpoint = std::mem::take(&mut self.writes) >= QUICK_WRITES;
+            return Some(Gap { until: self.last_write + gap, has_room_for_checkpoint });
         }
         None
     }
@@ -57,7 +86,7 @@ impl Pace {
             self.next_wal_check =
                 now + if stuck { STUCK_READER_INTERVAL } else { WAL_CHECK_INTERVAL };
         }
-        self.last_write = Instant::now();
+        (self.last_write, self.writes) = (Instant::now(), self.writes.saturating_add(1));
     }
 }
 

@@ -1,6 +1,7 @@
 //! Deletes what has expired, and keeps the history's segments indexed.
 
 use super::history::SEGMENT;
+use super::triggers::finishing_order;
 use super::tx::SqliteTx;
 use crate::Result;
 use crate::store::db::{Catalog, Expiry, Pruned, Triggers};
@@ -87,14 +88,24 @@ impl SqliteTx<'_> {
         after: i64,
         limit: usize,
     ) -> Result<Pruned> {
-        let sql = "SELECT trigger_id, declared IS NULL AND edit = 0 AND CASE WHEN last_run IS NULL THEN start_time < ?1
-                          ELSE last_run <= ?2 AND NOT EXISTS (SELECT 1 FROM quartzite_finished_runs WHERE run_id = last_run) END
-                   FROM quartzite_triggers INDEXED BY quartzite_triggers_state
-                   WHERE trigger_state <> 'WAITING' AND trigger_state = 'COMPLETE' AND trigger_id > ?3
-                   ORDER BY trigger_id LIMIT ?4";
+        let sql = concat!(
+            "SELECT",
+            finishing_order!(),
+            ", declared IS NULL AND edit = 0 AND CASE WHEN last_run IS NULL THEN start_time < ?1
+                   ELSE NOT EXISTS (SELECT 1 FROM quartzite_finished_runs WHERE run_id = last_run) END, trigger_id
+             FROM quartzite_triggers INDEXED BY quartzite_triggers_state
+             WHERE trigger_state <> 'WAITING' AND trigger_state = 'COMPLETE' AND",
+            finishing_order!(),
+            "BETWEEN ?3 + 1 AND ?2 ORDER BY 1 LIMIT ?4"
+        );
         let params = [expiry.before, self.counter("highest_pruned_run")?, after, limit as i64];
-        let (ids, pruned) =
-            Pruned::sift(self.rows(sql, params, |mut cells| (cells.int(), cells.flag()))?, limit);
+        let mut ids = Vec::new();
+        let rows = self.rows(sql, params, |mut cells| {
+            let (place, expired) = (cells.int(), cells.flag());
+            ids.extend(expired.then(|| cells.int()));
+            (place, expired)
+        })?;
+        let (_, pruned) = Pruned::sift(rows, limit);
         self.delete_triggers(&ids)?;
         Ok(pruned)
     }

@@ -21,6 +21,14 @@ macro_rules! may_come_due {
 }
 pub(super) use may_come_due;
 
+/// The second column of the index `quartzite_triggers_state`.
+macro_rules! finishing_order {
+    () => {
+        " CASE trigger_state WHEN 'COMPLETE' THEN coalesce(last_run, -trigger_id) ELSE 0 END "
+    };
+}
+pub(super) use finishing_order;
+
 /// The triggers of the handler `?1` that the instance `?2` may fire.
 macro_rules! claimable {
     () => {
@@ -51,7 +59,9 @@ pub(super) const BY_KEY: &str = select_triggers!("WHERE trigger_group = ? AND tr
 pub(super) const EDITED: &str = select_triggers!("WHERE edit > 0 LIMIT ?");
 pub(super) const IN_STATE: &str = select_triggers!(
     "INDEXED BY quartzite_triggers_state
-     WHERE trigger_state <> 'WAITING' AND trigger_state = +?1 AND trigger_id > ?2 ORDER BY trigger_id LIMIT ?3"
+     WHERE trigger_state <> 'WAITING' AND trigger_state = +?1 AND",
+    finishing_order!(),
+    "= 0 AND trigger_id > ?2 ORDER BY trigger_id LIMIT ?3"
 );
 pub(super) const ACQUIRED_BY: &str = select_triggers!(
     "WHERE trigger_state <> 'WAITING' AND trigger_state = 'ACQUIRED' AND owner = ?"

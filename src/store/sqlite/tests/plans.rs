@@ -20,7 +20,7 @@ fn each_hot_statement_searches_its_index() {
         (triggers::FIRED, "INTEGER PRIMARY KEY (rowid>? AND rowid<?)"),
         (triggers::BY_KEY, "(trigger_group=? AND trigger_name=?)"),
         (triggers::EDITED, "quartzite_triggers_edited (edit>?)"),
-        (triggers::IN_STATE, "quartzite_triggers_state (trigger_state=? AND rowid>?)"),
+        (triggers::IN_STATE, "quartzite_triggers_state (trigger_state=? AND <expr>=? AND rowid>?)"),
         (triggers::ACQUIRED_BY, "quartzite_triggers_state (trigger_state=?)"),
         (triggers::SIBLINGS, "quartzite_triggers_serial (serial_job=? AND trigger_state=?"),
         (triggers::SOONEST_SIBLING, "quartzite_triggers_serial (serial_job=? AND trigger_state=?"),
