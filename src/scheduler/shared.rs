@@ -83,8 +83,8 @@ pub(super) struct Shared {
     pub for_engine: Condvar,
     pub for_workers: Condvar,
     pub for_handles: Condvar,
-    /// How many batches have been offered. The scheduler's thread watches it while it stays awake.
-    pub offers: AtomicUsize,
+    /// The length of `returned`, for the scheduler's thread to watch while it stays awake.
+    pub returned_count: AtomicUsize,
     /// Async runs that have been spawned and not yet polled.
     pub unpolled: AtomicUsize,
 }
@@ -105,7 +105,7 @@ impl Shared {
 
     pub(super) fn offer_batch(&self, state: &State) {
         if self.has_batch(state) {
-            self.offers.fetch_add(1, Ordering::Relaxed);
+            self.returned_count.store(state.returned.len(), Ordering::Relaxed);
             self.for_engine.notify_one();
         }
     }

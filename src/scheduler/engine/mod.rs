@@ -44,8 +44,9 @@ pub(super) struct Engine {
     returned: Vec<Returned>,
     /// How many runs of each kind have not returned.
     going: [usize; 2],
-    /// The count of batches on offer when runs were handed out, until the next sleep.
-    offers: Option<usize>,
+    /// How many runs the last turn started, until the next sleep.
+    handed_out: usize,
+    last_turn_took: Duration,
     /// The run that has the instance to itself.
     alone: Option<i64>,
     /// The last turn's report, less its runs and events.
@@ -98,7 +99,8 @@ impl Engine {
             listeners,
             returned: Vec::new(),
             going: [0; 2],
-            offers: None,
+            handed_out: 0,
+            last_turn_took: Duration::ZERO,
             alone: None,
             last: Report::default(),
             look_around: true,

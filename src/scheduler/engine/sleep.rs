@@ -18,11 +18,12 @@ impl Engine {
     /// Sleeps for up to `wait`, and takes what has come in.
     pub(super) fn sleep(&mut self, wait: Duration) -> Orders {
         let shared = &self.context.shared;
-        if let Some(offers) = self.offers.take().filter(|_| self.last.saturated || wait.is_zero()) {
-            let until = Instant::now() + QUICK_RUNS;
-            while shared.offers.load(Ordering::Relaxed) == offers && Instant::now() < until {
-                std::hint::spin_loop();
-            }
+        // With a backlog, a result that just misses a turn leaves its worker idle for all of the next.
+        let awaited = std::mem::take(&mut self.handed_out)
+            * usize::from(self.last.saturated || wait.is_zero());
+        let until = Instant::now() + QUICK_RUNS;
+        while shared.returned_count.load(Ordering::Relaxed) < awaited && Instant::now() < until {
+            std::hint::spin_loop();
         }
         let mut state = shared.state.lock();
         shared.call_worker(&mut state);
@@ -33,6 +34,15 @@ impl Engine {
                 wait,
             );
         }
+        if shared.has_batch(&state) {
+            let longest = (self.last_turn_took / 8).min(LINGER);
+            shared.for_engine.wait_while_for(
+                &mut state,
+                |state| state.returned.len() < awaited,
+                longest,
+            );
+        }
+        shared.returned_count.store(0, Ordering::Relaxed);
         if matches!(state.phase, Phase::Delayed(time) if time <= self.context.store.time().ticks())
         {
             (state.phase, state.changed) = (Phase::Firing, true);

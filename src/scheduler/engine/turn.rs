@@ -1,6 +1,5 @@
 //! Asks the store for a turn, and hands out the runs that it has started.
 
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::{Engine, Orders, POLL};
@@ -67,7 +66,9 @@ impl Engine {
             known_runs: &|| shared.state.lock().active.keys().copied().collect(),
             leaving,
         };
+        let began = Instant::now();
         let mut report = self.store().turn(self.caller(), &turn)?;
+        self.last_turn_took = began.elapsed();
 
         self.trouble.end();
         (self.in_doubt, self.look_around) = (false, report.edits_left);
@@ -105,7 +106,7 @@ impl Engine {
         }
         let shared = &self.context.shared;
         let mut state = shared.state.lock();
-        self.offers = (!runs.is_empty()).then(|| shared.offers.load(Ordering::Relaxed));
+        self.handed_out = runs.len();
         for returned in &self.returned {
             state.active.remove(&returned.run.id().0);
         }
