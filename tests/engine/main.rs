@@ -14,6 +14,7 @@ mod copying;
 mod crashes;
 mod declaring;
 mod firing;
+mod formats;
 mod history;
 mod interrupts;
 mod listeners;
