@@ -1,0 +1,212 @@
+//! Checks each trigger after a step, and that nothing is left undone at rest.
+
+use quartzite::{Concurrency, MisfirePolicy, Outcome, TriggerInfo, TriggerState, WhenBusy};
+
+use super::expect::{Model, Replan};
+use super::steps::Step;
+use super::terms::{EPOCH, Times, millis};
+use super::world::{Visit, WORKERS, World};
+use super::{Verdict, ensure};
+
+/// Before any time that a sequence reaches.
+const LONG_AGO: i64 = -1_000_000;
+
+impl Model {
+    pub fn check_triggers(&mut self, world: &World, step: Step) -> Verdict {
+        let rows = world.triggers();
+        ensure!(rows.keys().eq(self.triggers.keys()), "wrong triggers exist: {:?}", rows.keys());
+        for (&index, row) in &rows {
+            self.check_pause(index, row)?;
+            self.check_error(index, row)?;
+            if matches!(step, Step::Work(_) | Step::Rest | Step::Clock(_)) {
+                let trigger = self.triggers.get_mut(&index).unwrap();
+                trigger.unsettled.clear();
+                trigger.is_new = false;
+                trigger.seen_complete = trigger.complete;
+            }
+            self.check_next_time(index, row, step)?;
+        }
+        if step == Step::Rest {
+            for (index, cell) in world.states() {
+                let state = rows[&index].state;
+                ensure!(cell == state.to_string(), "a state is stale: t{index} {cell}, {state}");
+                self.check_state_at_rest(world, index, &rows[&index])?;
+            }
+            self.check_runs_at_rest(world)?;
+        }
+        Ok(())
+    }
+
+    fn check_pause(&mut self, index: usize, row: &TriggerInfo) -> Verdict {
+        let standing = self.has_standing_pause(index, self.triggers[&index].spec.job);
+        let trigger = self.triggers.get_mut(&index).unwrap();
+        let complete = row.state == TriggerState::Complete;
+        // A standing pause catches a trigger that comes back. Whether one has been away, when no
+        // scheduler has seen it so, is left open.
+        if trigger.seen_complete && !complete {
+            trigger.paused |= standing;
+            self.met.insert("a finished trigger came back");
+        }
+        trigger.may_be_paused |= standing && (trigger.complete || trigger.due.is_none());
+        (trigger.complete, trigger.seen_complete) = (complete, trigger.seen_complete && complete);
+        trigger.paused |= std::mem::take(&mut trigger.may_be_paused) && row.state.is_paused();
+        ensure!(
+            !trigger.paused || row.state.is_paused(),
+            "a pause is lost: t{index} {}",
+            row.state
+        );
+        ensure!(trigger.paused || !row.state.is_paused(), "a pause has no cause: t{index}");
+        Ok(())
+    }
+
+    fn check_error(&mut self, index: usize, row: &TriggerInfo) -> Verdict {
+        let trigger = &self.triggers[&index];
+        let (bad, error) = (self.is_bad(trigger), &row.error);
+        let never_fires = trigger.spec.first_from(LONG_AGO, self.calendar).is_none();
+        // Nothing needs to look at the job of a trigger that has finished.
+        let finished = trigger.complete || (trigger.paused && row.next_fire_time.is_none());
+        ensure!(!bad || finished || error.is_some(), "a bad row has no error: t{index}");
+        ensure!(bad || never_fires || error.is_none(), "a sound row has an error: {error:?}");
+        let shown = row.state == TriggerState::Error;
+        ensure!(
+            shown == (error.is_some() && !trigger.paused),
+            "ERROR is wrong: t{index} {error:?}"
+        );
+        self.met.extend((bad && trigger.paused).then_some("a bad row stayed paused"));
+        self.met.extend(shown.then_some("a bad row went to ERROR"));
+        Ok(())
+    }
+
+    fn check_next_time(&mut self, index: usize, row: &TriggerInfo, step: Step) -> Verdict {
+        let next = row.next_fire_time.map(|time| time.timestamp() - EPOCH);
+        let (now, calendar) = (self.now, self.calendar);
+        let fires = matches!(step, Step::Work(_) | Step::Rest | Step::Fire);
+        let may_drop = fires && self.may_drop_times(index);
+        let trigger = self.triggers.get_mut(&index).unwrap();
+        let (spec, due) = (trigger.spec, trigger.due);
+        if row.error.is_some() {
+            // A next time that could not be worked out is counted from the correction.
+            if next.is_none() {
+                let floor = due.map_or(now, |due| due.min(now));
+                trigger.replan.get_or_insert(Replan { owed: None, floor, ceiling: now }).owed =
+                    None;
+            }
+            if let Some(replan) = &mut trigger.replan {
+                replan.floor = replan.floor.min(now);
+                replan.ceiling = replan.ceiling.max(now + 1);
+            }
+            return Ok(());
+        }
+        if let Some(replan) = trigger.replan.take() {
+            self.check_replan(index, replan, next)?;
+        } else if next != due {
+            let following =
+                spec.first_from(now + 1, calendar).filter(|_| spec.times != Times::Once);
+            ensure!(may_drop && next == following, "a next time moved: t{index} {due:?}, {next:?}");
+            trigger.used = true;
+            self.met.insert("due times were dropped");
+        }
+        let trigger = self.triggers.get_mut(&index).unwrap();
+        trigger.due = next;
+        trigger.unsettled.push(next);
+        Ok(())
+    }
+
+    fn may_drop_times(&self, index: usize) -> bool {
+        let trigger = &self.triggers[&index];
+        let skips_when_busy = self.sound_job(trigger.spec.job).is_some_and(|job| {
+            job.when_busy == WhenBusy::Skip && job.concurrency != Concurrency::Allow
+        });
+        let skips_misfire = trigger.spec.policy == MisfirePolicy::Skip && self.has_misfired(index);
+        let is_due = trigger.due.is_some_and(|due| due <= self.now);
+        is_due && !trigger.paused && (skips_when_busy || skips_misfire)
+    }
+
+    fn check_replan(&mut self, index: usize, replan: Replan, next: Option<i64>) -> Verdict {
+        let (trigger, calendar) = (&self.triggers[&index], self.calendar);
+        let spec = trigger.spec;
+        if replan.owed.is_some_and(|owed| spec.first_from(owed, calendar) == Some(owed)) {
+            ensure!(next == replan.owed, "an edit lost a firing: t{index} {replan:?}, {next:?}");
+            self.met.insert("a firing stayed owed through an edit");
+            return Ok(());
+        }
+        let unchanged = trigger.unsettled.contains(&next) || next == trigger.due;
+        let fits = |time| spec.first_from(time, calendar) == Some(time);
+        if unchanged && next.is_some_and(|next| next <= self.now || fits(next)) {
+            return Ok(());
+        }
+        let once = spec.times == Times::Once;
+        if let Some(next) = next {
+            let fits =
+                spec.first_from(next, calendar) == Some(next) && (once || next >= replan.floor);
+            ensure!(fits, "an edit gave a wrong time: t{index} {replan:?}, {next}");
+            ensure!(!trigger.fired.contains(&next), "an edit gave a fired time: t{index} {next}");
+        }
+        let from = if once && !trigger.used { LONG_AGO } else { replan.ceiling };
+        let from = trigger.latest.map_or(from, |last| from.max(last + 1));
+        if let Some(latest) = spec.first_from(from, calendar) {
+            let kept = next.is_some_and(|next| next <= latest);
+            ensure!(kept, "an edit passed over a time: t{index} {latest}, {next:?}");
+        }
+        Ok(())
+    }
+
+    /// Whether a run has a reason not to start yet: every worker is taken, or it would overlap.
+    fn must_wait(&self, world: &World, visit: Visit) -> bool {
+        let going = &world.journal.lock().going;
+        going.len() - world.firings.len() == WORKERS.iter().sum::<usize>()
+            || going.values().any(|other| self.may_not_overlap(&visit, other))
+    }
+
+    fn check_state_at_rest(&mut self, world: &World, index: usize, row: &TriggerInfo) -> Verdict {
+        let (trigger, state) = (&self.triggers[&index], row.state);
+        let acquired = world.acquired.iter().any(|one| *one.key() == row.trigger.key);
+        ensure!(state != TriggerState::Acquired || acquired, "ACQUIRED has no owner: t{index}");
+        if row.error.is_some() || self.is_bad(trigger) {
+            return Ok(());
+        }
+        let visit = Visit { firing: 0, job: trigger.spec.job, trigger: Some(index) };
+        // A due retry goes before its trigger's next firing, and may be waiting on another job.
+        let mut runs = self.firings.values().flat_map(|firing| firing.runs.values());
+        let behind_a_retry = runs.any(|run| {
+            let is_due = run.outcome == Outcome::Pending && run.due <= millis(self.now);
+            let is_ready = !self.is_held_by_pause(run) && self.sound_job(run.job).is_some();
+            run.trigger == Some(index) && is_due && is_ready
+        });
+        let must_wait = behind_a_retry || self.must_wait(world, visit);
+        ensure!(must_wait || !state.is_blocked(), "BLOCKED has no run behind it: t{index}");
+        let is_due = trigger.due.is_some_and(|due| due <= self.now);
+        let excused = must_wait || trigger.paused || state == TriggerState::Acquired;
+        ensure!(!is_due || excused, "a due trigger has not fired: t{index} {state}");
+
+        let names = |name: Option<(usize, usize)>| name.is_some_and(|name| name.0 == index);
+        let mut own = self.firings.values().filter(|firing| names(firing.trigger));
+        let finished = trigger.due.is_none() && own.clone().next().is_none();
+        let busy = trigger.due.is_some() || own.any(|firing| self.trigger_of(firing).is_some());
+        ensure!(!finished || trigger.paused || trigger.complete, "it is not COMPLETE: t{index}");
+        ensure!(!busy || !trigger.complete, "it is COMPLETE too soon: t{index}");
+        self.met.extend((is_due && trigger.paused).then_some("a pause held a due trigger"));
+        self.met.extend(state.is_blocked().then_some("a trigger was blocked"));
+        Ok(())
+    }
+
+    fn check_runs_at_rest(&mut self, world: &World) -> Verdict {
+        ensure!(self.chains.0 <= 0, "a chained job has not fired");
+        ensure!(self.chains.1 >= 0, "a chained job has fired too often");
+        self.chains = (0, 0);
+        let runs = self.firings.values().flat_map(|firing| firing.runs.values());
+        for run in runs.filter(|run| run.outcome == Outcome::Pending) {
+            let removed =
+                run.trigger.is_some() && self.trigger_of(&self.firings[&run.firing]).is_none();
+            ensure!(!removed && self.jobs.contains_key(&run.job), "an orphan is pending: {run:?}");
+            if run.due > millis(self.now) || self.sound_job(run.job).is_none() {
+                continue;
+            }
+            let visit = Visit { firing: run.firing, job: run.job, trigger: run.trigger };
+            let held = self.is_held_by_pause(run);
+            ensure!(held || self.must_wait(world, visit), "a due run has not started: {run:?}");
+            self.met.extend(held.then_some("a pause held a pending run"));
+        }
+        Ok(())
+    }
+}

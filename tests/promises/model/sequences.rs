@@ -1,0 +1,85 @@
+//! Short sequences that random steps seldom hit, and that have broken a promise.
+
+use quartzite::{Concurrency, MisfirePolicy::FireOnce};
+
+use super::play;
+use super::steps::{Reach, Route::*, Step, Step::*};
+use super::terms::{Cell, Draft, JobSpec, Times, instant};
+use super::world::World;
+
+#[track_caller]
+fn assert_holds(steps: &[Step]) {
+    if let Err(violation) = play(steps) {
+        panic!("{violation}");
+    }
+}
+
+#[test]
+fn retries_of_one_firing_that_waited_their_turn_run_side_by_side() {
+    let concurrency = Concurrency::PerJob;
+    let job =
+        JobSpec { concurrency, takes: 3, fails: 2, retries: 1, shards: 2, ..JobSpec::DECLARED };
+    assert_holds(&[
+        StoreJob(0, job),
+        FireJob(0),
+        Rest,
+        FireJob(0),
+        // The first firing fails, and the second starts during its back-off.
+        Clock(3),
+        Rest,
+        Clock(1),
+        Rest,
+        Clock(2),
+        Rest,
+    ]);
+}
+
+#[test]
+fn a_resume_holds_for_a_trigger_that_sql_has_just_revived() {
+    assert_holds(&[
+        Add(Api, 0, Draft(0, Times::Once, FireOnce, 0)),
+        Rest,
+        Pause(Api, Reach::All),
+        SetNext(0, Some(3)),
+        Resume(Api, Reach::Trigger(0)),
+    ]);
+}
+
+/// The model counts only a firing's scheduled time as fired, so this looks for itself.
+#[test]
+fn times_that_were_caught_up_do_not_come_back_after_the_clock_steps_back() {
+    let mut world = World::new();
+    let add = Add(Api, 0, Draft(0, Times::Every(3), FireOnce, 0));
+    for step in [add, Clock(10), Rest, Clock(-8), Edit(Api, 0, Cell::End(Some(60)))] {
+        world.perform(step);
+    }
+    assert_eq!(world.triggers()[&0].next_fire_time, Some(instant(12)));
+}
+
+#[test]
+fn a_time_that_an_edit_has_excluded_stays_out_when_the_job_changes() {
+    let mut world = World::new();
+    let add = Add(Api, 0, Draft(0, Times::Cron(5), FireOnce, 1));
+    let edit_job = StoreJob(0, JobSpec { retries: 1, ..JobSpec::DECLARED });
+    for step in [add, Clock(5), Edit(Sql, 0, Cell::End(Some(-1))), Rest, edit_job, Rest] {
+        world.perform(step);
+    }
+    assert_eq!(world.runs_from(0), []);
+}
+
+#[test]
+fn a_retry_that_waited_for_a_run_of_its_triggers_new_job_starts_after_it() {
+    assert_holds(&[
+        StoreJob(0, JobSpec { fails: 1, retries: 1, ..JobSpec::DECLARED }),
+        StoreJob(1, JobSpec { concurrency: Concurrency::PerJob, takes: 3, ..JobSpec::DECLARED }),
+        Add(Api, 0, Draft(0, Times::Once, FireOnce, 0)),
+        Rest,
+        Edit(Api, 0, Cell::Job(1)),
+        FireTrigger(0),
+        Rest,
+        Clock(1),
+        Rest,
+        Clock(2),
+        Rest,
+    ]);
+}

@@ -1,0 +1,242 @@
+//! Everything that can happen to a store, as data, and a seeded choice among it.
+//!
+//! A step makes sense in any state, if only by being refused, so any of them can be left out.
+
+use fastrand::Rng;
+use quartzite::{Concurrency, MisfirePolicy, WhenBusy};
+
+use super::terms::{CHAINED, Cell, Draft, Excluded, JOBS, JobSpec, TRIGGERS, Times, ZONES};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Route {
+    Api,
+    Sql,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reach {
+    Trigger(usize),
+    Job(usize),
+    TriggerGroup(usize),
+    JobGroup(usize),
+    All,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Step {
+    StoreJob(usize, JobSpec),
+    SetConcurrency(Route, usize, Concurrency, WhenBusy),
+    /// By SQL, spoils a job's data or mends it.
+    SpoilJob(usize, bool),
+    RemoveJob(Route, usize),
+    SetCalendar(Route, Excluded),
+
+    Add(Route, usize, Draft),
+    Replace(Route, usize, Draft),
+    /// The draft's start is left to its default.
+    Declare(usize, Draft),
+    Remove(Route, usize),
+    Edit(Route, usize, Cell),
+    /// By SQL, with no `WHERE`.
+    EditAll(Cell),
+    /// By SQL, in seconds from now.
+    SetNext(usize, Option<i64>),
+    /// By SQL, for one trigger or with no `WHERE`.
+    SetState(Option<usize>, &'static str),
+    /// An assignment that the database must refuse.
+    Mistype(usize, &'static str),
+
+    /// By SQL, a group or everything is a row of `quartzite_pauses`.
+    Pause(Route, Reach),
+    Resume(Route, Reach),
+    FireTrigger(usize),
+    FireJob(usize),
+    InterruptTrigger(usize),
+    InterruptJob(usize),
+    /// The oldest run that is pending or going, or else the newest.
+    InterruptRun(bool),
+
+    Clock(i64),
+    /// One scheduler does what is due. Between such steps both are in standby, so edits pile up.
+    Work(usize),
+    /// Both do what is due, racing, until nothing is left.
+    Rest,
+    Restart(usize),
+    /// From now on, runs succeed at once.
+    Calm,
+
+    /// These drive a third instance one verb at a time, so that anything can come in between.
+    Acquire,
+    Fire,
+    Release,
+    Complete(bool),
+    Crash,
+}
+
+/// Ends every sequence: with all pauses lifted and all workers free, whatever is owed must run.
+pub const DRAIN: [Step; 7] = [
+    Step::Crash,
+    Step::Calm,
+    Step::Resume(Route::Api, Reach::All),
+    Step::Clock(10),
+    Step::Restart(0),
+    Step::Restart(1),
+    Step::Rest,
+];
+
+const STATES: [&str; 10] = [
+    "PAUSED",
+    "paused",
+    "PAUSED_BLOCKED",
+    "WAITING",
+    "WAITING",
+    "WAITING",
+    "Waiting",
+    "ACQUIRED",
+    "BLOCKED",
+    "ERROR",
+];
+
+const MISTAKES: [&str; 4] = [
+    "trigger_state = 'WATING'",
+    "misfire_policy = 'later'",
+    "next_fire_time = '2031-03-03 09:00'",
+    "start_time = 1930262400",
+];
+
+pub fn generate(seed: u64, count: usize) -> Vec<Step> {
+    let mut dice = Dice(Rng::with_seed(seed));
+    let mut steps = vec![Step::SetCalendar(Route::Api, Excluded::Seconds(10, 19))];
+    steps.extend((0..JOBS).map(|job| Step::StoreJob(job, dice.job_spec(job))));
+    steps.extend((0..TRIGGERS).map(|trigger| Step::Add(Route::Api, trigger, dice.draft())));
+    while steps.len() < count {
+        let step = dice.step();
+        steps.push(step);
+        // Left to chance, these would seldom follow.
+        match step {
+            Step::Clock(_) if dice.0.bool() => steps.push(Step::Work(dice.0.usize(..2))),
+            Step::Acquire if dice.0.bool() => steps.push(Step::Fire),
+            _ => {}
+        }
+    }
+    steps
+}
+
+struct Dice(Rng);
+
+impl Dice {
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.0.usize(..choices.len())]
+    }
+
+    fn one_in(&mut self, count: u32) -> bool {
+        self.0.u32(..count) == 0
+    }
+
+    fn step(&mut self) -> Step {
+        let (trigger, job) = (self.0.usize(..TRIGGERS), self.0.usize(..JOBS));
+        let route = self.pick(&[Route::Api, Route::Sql]);
+        match self.0.u32(..200) {
+            0..6 => Step::StoreJob(job, self.job_spec(job)),
+            6..10 => {
+                let spec = self.job_spec(job);
+                Step::SetConcurrency(route, job, spec.concurrency, spec.when_busy)
+            }
+            10..14 => Step::SpoilJob(job, self.one_in(3)),
+            14 => Step::RemoveJob(route, job),
+            15..19 => Step::SetCalendar(route, self.calendar()),
+            19..25 => Step::Add(route, trigger, self.draft()),
+            25..30 => Step::Replace(route, trigger, self.draft()),
+            30..36 => {
+                let times = self.pick(&[Times::Every(3), Times::Every(3), Times::Cron(5)]);
+                Step::Declare(trigger, Draft(trigger % JOBS, times, MisfirePolicy::FireOnce, 0))
+            }
+            36..38 => Step::Remove(route, trigger),
+            38..60 => Step::Edit(route, trigger, self.cell()),
+            60..63 => Step::EditAll(self.cell()),
+            63..68 => Step::SetNext(trigger, self.pick(&[None, Some(-2), Some(0), Some(3)])),
+            68..76 => Step::SetState(Some(trigger), self.pick(&STATES)),
+            76..79 => Step::SetState(None, self.pick(&STATES)),
+            79 => Step::Mistype(trigger, self.pick(&MISTAKES)),
+            80..88 => Step::Pause(route, self.reach()),
+            88..102 => Step::Resume(route, self.reach()),
+            102..106 => Step::FireTrigger(trigger),
+            106..108 => Step::FireJob(job),
+            108 => Step::InterruptTrigger(trigger),
+            109 => Step::InterruptJob(job),
+            110..112 => Step::InterruptRun(self.0.bool()),
+            112..142 => Step::Clock(self.0.i64(1..=4)),
+            142..144 => Step::Clock(self.pick(&[15, 65])),
+            144..147 => Step::Clock(-self.0.i64(1..=12)),
+            147..159 => Step::Work(self.0.usize(..2)),
+            159..175 => Step::Rest,
+            175..177 => Step::Restart(self.0.usize(..2)),
+            177..186 => Step::Acquire,
+            186..192 => Step::Fire,
+            192 => Step::Release,
+            193..196 => Step::Complete(self.0.bool()),
+            _ => Step::Crash,
+        }
+    }
+
+    fn reach(&mut self) -> Reach {
+        match self.0.u32(..6) {
+            0 | 1 => Reach::Trigger(self.0.usize(..TRIGGERS)),
+            2 => Reach::Job(self.0.usize(..JOBS)),
+            3 => Reach::TriggerGroup(self.0.usize(..2)),
+            4 => Reach::JobGroup(self.0.usize(..2)),
+            _ => Reach::All,
+        }
+    }
+
+    fn job_spec(&mut self, job: usize) -> JobSpec {
+        use {Concurrency::*, WhenBusy::*};
+        JobSpec {
+            concurrency: self.pick(&[Allow, PerTrigger, PerTrigger, PerJob, PerJob]),
+            when_busy: self.pick(&[Wait, Wait, Skip, Replace]),
+            takes: self.pick(&[0, 0, 1, 3, 8]),
+            fails: self.pick(&[0, 0, 1, 2]),
+            retries: self.0.u32(..3),
+            shards: self.pick(&[1, 1, 1, 2, 4]),
+            recover: !self.one_in(5),
+            times_out: self.one_in(6),
+            on_success: job != CHAINED && self.one_in(4),
+            on_failure: job != CHAINED && self.one_in(3),
+        }
+    }
+
+    fn times(&mut self) -> Times {
+        use Times::*;
+        self.pick(&[Once, Once, Every(2), Every(3), Every(7), Cron(5), Cron(10)])
+    }
+
+    fn policy(&mut self) -> MisfirePolicy {
+        use MisfirePolicy::*;
+        self.pick(&[FireOnce, FireOnce, Skip, FireAll])
+    }
+
+    fn draft(&mut self) -> Draft {
+        Draft(self.0.usize(..JOBS), self.times(), self.policy(), self.pick(&[-5, 0, 0, 2]))
+    }
+
+    fn calendar(&mut self) -> Excluded {
+        let from = self.0.i64(0..50);
+        let seconds = Excluded::Seconds(from, from + 9);
+        self.pick(&[seconds, seconds, seconds, seconds, Excluded::Bad, Excluded::Missing])
+    }
+
+    fn cell(&mut self) -> Cell {
+        match self.0.u32(..20) {
+            0..4 => Cell::Schedule(self.times()),
+            4 => Cell::Schedule(Times::Bad),
+            5..7 => Cell::Zone(self.pick(&[ZONES[0], ZONES[1], ZONES[1], "Mars/Olympus"])),
+            7..9 => Cell::Start(self.0.i64(-6..4)),
+            9..11 => Cell::End(self.pick(&[None, None, Some(-1), Some(4)])),
+            11..13 => Cell::Repeats(self.pick(&[None, None, Some(0), Some(3)])),
+            13..15 => Cell::UsesCalendar(self.0.bool()),
+            15 => Cell::Policy(self.policy()),
+            16..18 => Cell::Job(self.0.usize(..JOBS)),
+            _ => Cell::BadData(self.one_in(4)),
+        }
+    }
+}

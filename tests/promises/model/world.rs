@@ -1,0 +1,202 @@
+//! The real thing: two schedulers and an instance driven by hand, on one file and one clock.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use quartzite::rusqlite::{Connection, Row};
+use quartzite::testing::ManualClock;
+use quartzite::{
+    Acquired, Durability, Firing, Instance, JobResult, JobStore, Key, Outcome, Run, Scheduler,
+    TriggerInfo, TriggerQuery,
+};
+use tempfile::TempDir;
+
+use super::terms::{index, instant};
+
+pub const WORKERS: [usize; 2] = [2, 3];
+
+/// A run, as its handler saw it.
+#[derive(Clone, Copy, Debug)]
+pub struct Visit {
+    pub firing: i64,
+    pub job: usize,
+    pub trigger: Option<usize>,
+}
+
+/// What the handlers have done, by run id. It owes nothing to the store's own records.
+#[derive(Default)]
+pub struct Journal {
+    pub going: BTreeMap<i64, Visit>,
+    /// Each run that has begun since the last check, and those that were going when it did.
+    pub begun: Vec<(i64, Visit, BTreeMap<i64, Visit>)>,
+    /// Whether the handler returned `Ok`; none if it crashed.
+    pub ended: BTreeMap<i64, Option<bool>>,
+    pub calm: bool,
+}
+
+impl Journal {
+    pub fn begin(&mut self, run: i64, firing: i64, job: &Key, trigger: Option<&Key>) {
+        let trigger = trigger.map(|key| index(key.name()));
+        let visit = Visit { firing, job: index(job.name()), trigger };
+        self.begun.push((run, visit, self.going.clone()));
+        self.going.insert(run, visit);
+    }
+
+    pub fn end(&mut self, run: i64, succeeded: Option<bool>) {
+        self.going.remove(&run);
+        self.ended.insert(run, succeeded);
+    }
+}
+
+/// A row of `quartzite_runs`, with times in Unix milliseconds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RunRow {
+    pub id: i64,
+    pub firing: i64,
+    pub job: usize,
+    pub trigger: Option<usize>,
+    pub shard: u32,
+    pub attempt: u32,
+    pub scheduled: i64,
+    pub due: i64,
+    pub started: Option<i64>,
+    pub outcome: Outcome,
+}
+
+impl RunRow {
+    pub fn is_live(&self) -> bool {
+        matches!(self.outcome, Outcome::Pending | Outcome::Running)
+    }
+
+    fn read(row: &Row) -> quartzite::rusqlite::Result<Self> {
+        Ok(Self {
+            id: row.get(0)?,
+            firing: row.get(1)?,
+            job: index(row.get_ref(2)?.as_str()?),
+            trigger: row.get_ref(3)?.as_str_or_null()?.map(index),
+            shard: row.get(4)?,
+            attempt: row.get(5)?,
+            scheduled: row.get(6)?,
+            due: row.get(7)?,
+            started: row.get(8)?,
+            outcome: row.get_ref(9)?.as_str()?.parse().unwrap(),
+        })
+    }
+}
+
+pub struct World {
+    pub schedulers: Vec<Scheduler>,
+    pub instance: Instance,
+    pub acquired: VecDeque<Acquired>,
+    pub firings: VecDeque<Firing>,
+    pub store: JobStore,
+    pub sql: Connection,
+    pub clock: ManualClock,
+    pub now: i64,
+    pub journal: Arc<Mutex<Journal>>,
+    folder: TempDir,
+}
+
+fn open(folder: &Path, clock: &ManualClock) -> JobStore {
+    let options = JobStore::options().durability(Durability::Relaxed).clock(clock.clone());
+    options.busy_timeout(Duration::from_secs(60)).open(folder.join("jobs.db")).unwrap()
+}
+
+fn work(run: &Run, journal: &Mutex<Journal>) -> JobResult {
+    journal.lock().begin(run.id().0, run.firing_id().0, &run.job().key, run.trigger());
+    let calm = journal.lock().calm;
+    let data: serde_json::Value = serde_json::from_str(run.job().data.as_deref().unwrap())?;
+    let number = |name: &str| data[name].as_u64().filter(|_| !calm).unwrap_or(0);
+    let takes = Duration::from_secs(number("takes"));
+    let slept = takes.is_zero() || run.sleep(takes).is_ok();
+    let succeeded = slept && u64::from(run.attempt() + run.shard()) > number("fails");
+    journal.lock().end(run.id().0, Some(succeeded));
+    if succeeded { Ok(()) } else { Err("it broke".into()) }
+}
+
+impl World {
+    pub fn new() -> Self {
+        let (folder, clock) = (TempDir::new().unwrap(), ManualClock::new(instant(0)));
+        let store = open(folder.path(), &clock);
+        let sql = Connection::open(folder.path().join("jobs.db")).unwrap();
+        sql.busy_timeout(Duration::from_secs(60)).unwrap();
+        sql.execute_batch("PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF").unwrap();
+        let mut world = Self {
+            schedulers: Vec::new(),
+            instance: store.register_instance("by-hand", ["work"]).unwrap(),
+            acquired: VecDeque::new(),
+            firings: VecDeque::new(),
+            store,
+            sql,
+            clock,
+            now: 0,
+            journal: Arc::default(),
+            folder,
+        };
+        world.schedulers = (0..WORKERS.len()).map(|which| world.scheduler(which)).collect();
+        world
+    }
+
+    /// A new scheduler, in standby.
+    pub fn scheduler(&self, which: usize) -> Scheduler {
+        let journal = self.journal.clone();
+        let builder = Scheduler::builder(open(self.folder.path(), &self.clock));
+        let builder =
+            builder.workers(WORKERS[which]).handler("work", move |run| work(run, &journal));
+        let scheduler = builder.build().unwrap();
+        scheduler.start_after(Duration::from_secs(86_400)).unwrap();
+        scheduler.standby();
+        scheduler
+    }
+
+    /// Lets both schedulers store results, heed interrupts and look over edits.
+    pub fn settle(&self) {
+        self.schedulers.iter().for_each(|one| self.clock.run_for(one, Duration::ZERO));
+    }
+
+    pub fn work(&self, which: usize) {
+        let scheduler = &self.schedulers[which];
+        scheduler.start().unwrap();
+        self.clock.run_for(scheduler, Duration::ZERO);
+        scheduler.standby();
+    }
+
+    /// What one scheduler does can free work for the other, so this goes on until nothing commits.
+    pub fn rest(&self) {
+        let version =
+            || -> i64 { self.sql.query_row("PRAGMA data_version", [], |row| row.get(0)).unwrap() };
+        self.schedulers.iter().for_each(|one| one.start().unwrap());
+        let quiet = (0..1000).any(|_| {
+            let before = version();
+            self.settle();
+            version() == before
+        });
+        assert!(quiet, "the schedulers never stop writing");
+        self.schedulers.iter().for_each(Scheduler::standby);
+    }
+
+    /// The triggers as they will be once a scheduler has looked over any edits.
+    pub fn triggers(&self) -> BTreeMap<usize, TriggerInfo> {
+        let triggers = self.store.triggers(&TriggerQuery::new()).unwrap();
+        triggers.into_iter().map(|info| (index(info.trigger.key.name()), info)).collect()
+    }
+
+    /// The `trigger_state` cells themselves.
+    pub fn states(&self) -> BTreeMap<usize, String> {
+        let query = "SELECT trigger_name, trigger_state FROM quartzite_triggers";
+        let read = |row: &Row| Ok((index(row.get_ref(0)?.as_str()?), row.get(1)?));
+        let mut query = self.sql.prepare_cached(query).unwrap();
+        query.query_map([], read).unwrap().map(Result::unwrap).collect()
+    }
+
+    pub fn runs_from(&self, id: i64) -> Vec<RunRow> {
+        let query = "SELECT run_id, firing_id, job_name, trigger_name, shard, attempt,
+                            scheduled_time, due_time, started_time, outcome
+                     FROM quartzite_runs WHERE run_id >= ? ORDER BY run_id";
+        let mut query = self.sql.prepare_cached(query).unwrap();
+        query.query_map([id], RunRow::read).unwrap().map(Result::unwrap).collect()
+    }
+}
