@@ -122,11 +122,21 @@ impl RunFilter {
                 return Err(Problem::bad_request(format!("{what}_group needs a {what} as well")));
             }
         }
-        let is_job = |key: &Key| Ok(store.job(key)?.is_some());
+        // The history outlives jobs and triggers.
+        let has_run = |query: RunQuery| Ok(!store.runs(&query.limit(1))?.is_empty());
+        let is_job = |key: &Key| {
+            if store.job(key)?.is_some() { Ok(true) } else { has_run(RunQuery::new().job(key)) }
+        };
         if let Some(job) = key("job", &self.job_group, &self.job, is_job)? {
             query = query.job(job);
         }
-        let is_trigger = |key: &Key| Ok(store.trigger(key)?.is_some());
+        let is_trigger = |key: &Key| {
+            if store.trigger(key)?.is_some() {
+                Ok(true)
+            } else {
+                has_run(RunQuery::new().trigger(key))
+            }
+        };
         if let Some(trigger) = key("trigger", &self.trigger_group, &self.trigger, is_trigger)? {
             query = query.trigger(trigger);
         }
@@ -137,7 +147,11 @@ impl RunFilter {
             query = query.outcome(outcome.parse::<Outcome>()?);
         }
         let since = time("since", &self.since, zone, store.now())?;
-        let until = time("until", &self.until, zone, store.now())?;
+        // A date alone takes in that whole day.
+        let until = match day(&self.until).and_then(|day| day.succ_opt()) {
+            Some(next) => Some(zone.start_of_day(next)),
+            None => time("until", &self.until, zone, store.now())?,
+        };
         if since.zip(until).is_some_and(|(since, until)| since > until) {
             return Err(Problem::bad_request("since is later than until"));
         }
@@ -222,12 +236,15 @@ pub(super) fn time(
     if let Some(time) = age(&text).and_then(|age| now.checked_sub_signed(age)) {
         return Ok(Some(time));
     }
+    if let Some(day) = day(&text) {
+        return Ok(Some(zone.start_of_day(day)));
+    }
     let text = text.replace('/', "-");
     // A `+` that was not escaped in the URL arrives as a space.
     let with_plus = text.rsplit_once(' ').map(|(time, offset)| format!("{time}+{offset}"));
     let mut absolute = std::iter::once(&text).chain(&with_plus);
     let local = text.replacen('T', " ", 1);
-    let mut local = ["", ":00", " 00:00:00"].into_iter().map(|rest| format!("{local}{rest}"));
+    let mut local = ["", ":00"].into_iter().map(|rest| format!("{local}{rest}"));
     // A short year would take `01/02/03` for a date in the year 1.
     if text.find('-') == Some(4) {
         if let Some(time) = absolute.find_map(|text| text.parse::<DateTime<Utc>>().ok()) {
@@ -243,6 +260,11 @@ pub(super) fn time(
         "{what}: {typed:?} is not a time; write it like 2027-01-31, 2027-01-31 09:30, \
          2027-01-31T09:30:00Z, or as an age like 15m, 2h or 7d"
     )))
+}
+
+fn day(text: &str) -> Option<chrono::NaiveDate> {
+    let text = text.trim().replace('/', "-");
+    text.parse().ok().filter(|_| text.find('-') == Some(4))
 }
 
 fn age(text: &str) -> Option<TimeDelta> {

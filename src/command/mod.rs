@@ -167,12 +167,24 @@ impl CommandHandler {
 
 impl Handler for CommandHandler {
     fn run(&self, run: &Run) -> JobResult {
-        let command = run.data::<Program>().map_err(JobError::no_retry)?.command(run)?;
+        let command = run
+            .data::<Program>()
+            .map_err(|error| JobError::no_retry(without_value(&error.to_string())))?
+            .command(run)?;
         let input = run.cause().map(|cause| serde_json::to_string(&cause)).transpose()?;
         let claim = claim::Claim::take(run)?;
         run.check_interrupt()?;
         let group = group::Group::new(claim.as_ref())
             .map_err(|error| format!("cannot start the watchdog, /bin/sh: {error}"))?;
         process::supervise(run, command, group, input, self.grace)
+    }
+}
+
+/// Takes the value out of `env: invalid type: string "...", expected a map`. It may be a secret, and
+/// a run's error is shown to people who are not shown its data.
+fn without_value(message: &str) -> String {
+    match message.split_once(": invalid ").zip(message.rsplit_once(", expected ")) {
+        Some(((field, _), (_, expected))) => format!("{field}: expected {expected}"),
+        None => message.into(),
     }
 }

@@ -92,6 +92,13 @@ impl Zone {
             .ok_or_else(|| refusal!("{local} in {self} is outside the range of dates"))
     }
 
+    /// The first instant of a day, which is not at midnight if the clocks go forward over that.
+    pub fn start_of_day(&self, date: chrono::NaiveDate) -> DateTime<Utc> {
+        let midnight = date.and_time(chrono::NaiveTime::MIN).and_utc();
+        DateTime::from_timestamp_millis(self.first_reaching(midnight.timestamp_millis()))
+            .unwrap_or(midnight)
+    }
+
     pub(super) fn offset(&self, at: i64) -> i64 {
         self.rules
             .as_ref()

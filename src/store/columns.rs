@@ -1,4 +1,5 @@
-//! The columns that every driver selects, each list beside the function that reads it.
+//! The columns that every driver selects, each list beside the function that reads it, and the
+//! statements that are the same on every database.
 
 use std::time::Duration;
 
@@ -222,6 +223,20 @@ pub(super) fn run_info(mut cells: Cells<'_>) -> RunInfo {
     }
 }
 
+/// Lifts the hold from the firing that has waited longest for its turn in a lane. Its shards' retries
+/// may be due later, so only for a sharded firing is the rest of the queue looked through.
+macro_rules! release_next {
+    ($lane:literal) => {
+        concat!(
+            "WITH head AS (SELECT firing_id, due_time, shards FROM quartzite_pending_runs WHERE ", $lane, " AND hold = 1
+                           ORDER BY due_time, firing_id LIMIT 1)
+             UPDATE quartzite_pending_runs SET hold = 0
+             WHERE ", $lane, " AND hold = 1 AND firing_id = (SELECT firing_id FROM head)
+               AND due_time <= (SELECT CASE shards WHEN 1 THEN due_time ELSE 9223372036854775807 END FROM head)"
+        )
+    };
+}
+
 /// Reads an id, the shards left and the verdict.
 pub(super) fn firing_row(mut cells: Cells<'_>) -> FiringRow {
     FiringRow { id: cells.int(), shards_left: cells.number(), verdict: cells.optional_string() }
@@ -237,5 +252,6 @@ pub(super) fn outcome_count(mut cells: Cells<'_>) -> OutcomeCount {
 }
 
 pub(super) use {
-    identity, select_jobs, select_pending, select_running, select_standings, select_triggers,
+    identity, release_next, select_jobs, select_pending, select_running, select_standings,
+    select_triggers,
 };

@@ -124,9 +124,10 @@ impl Work<'_> {
         let once = row.trigger.is_once();
         let unplanned = row.error.is_some() && (row.next.is_none() || once) && !row.retired;
         let replans = row.edit >= Edit::Replan || unplanned;
-        let planned = self.inspect(row)?.and_then(|(_, table)| match replans {
-            true => edited.next_time(&table),
-            false => Ok(row.next),
+        let planned = self.inspect(row)?.and_then(|(_, table)| {
+            // A time that a faulty row kept as owed has not been held against its bounds yet.
+            let stale = row.error.is_some() && row.next.is_some_and(|next| table.excludes(next));
+            if replans || stale { edited.next_time(&table) } else { Ok(row.next) }
         });
         let job = self.job(&row.trigger.job)?.ok();
         row.serial_job = job.as_ref().and_then(|job| job.serial_id());

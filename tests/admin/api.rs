@@ -210,3 +210,35 @@ fn the_health_check_fails_without_saying_why_when_the_store_cannot_be_read() {
     let reply = site.send("GET", "/healthz", &[], "");
     assert_eq!((reply.status, reply.text.as_str()), (503, "unavailable\n"));
 }
+
+#[test]
+fn a_mistyped_group_is_not_paused() {
+    let site = Site::new();
+    site.add(("billing", "one"), "pass");
+    let before = site.snapshot();
+    for route in
+        ["trigger-groups/biling/pause", "job-groups/biling/pause", "trigger-groups/biling/resume"]
+    {
+        site.post(&format!("/api/{route}")).assert_refused(404, "group biling does not exist");
+    }
+    assert_eq!(site.snapshot(), before);
+}
+
+#[test]
+fn the_preview_shows_a_once_that_would_fire_at_once() {
+    let site = Site::new();
+    site.add("one", "pass");
+    let preview = site.get("/api/triggers/DEFAULT/one/preview?schedule=Once").ok().json();
+    assert_eq!(preview["times"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn runs_are_found_by_their_day_and_after_their_job_is_gone() {
+    let site = Site::new();
+    site.add("one", "pass");
+    let scheduler = site.start();
+    let day = site.run("one", Outcome::Succeeded).started_time.unwrap().date_naive();
+    scheduler.remove_job("one").unwrap();
+    let runs = site.get(&format!("/api/runs?job=one&since={day}&until={day}")).ok().json();
+    assert!(runs.to_string().contains("SUCCEEDED"), "{runs}");
+}

@@ -190,3 +190,22 @@ fn next_prints_instants_without_a_store_and_fails_if_there_are_none() {
     folder.refuses("next '0 0 30 2 *'", "no fire time");
     assert!(folder.files().is_empty());
 }
+
+#[test]
+fn new_data_keeps_the_working_folder() {
+    let folder = Folder::new();
+    folder.ok(r#"add a --schedule @daily --handler command --data '{"argv":["true"]}'"#);
+    folder.ok(r#"edit a --data '{"argv":["false"]}'"#);
+    assert!(folder.store().job("a").unwrap().unwrap().data.unwrap().contains("cwd"));
+    folder.refuses("--db :memory: add a --schedule @daily -- true", "give a path");
+}
+
+#[test]
+fn a_date_alone_works_where_the_clocks_skip_its_midnight() {
+    let printed =
+        Folder::new().ok("next '0 * * * *' --tz America/Santiago --after 2027-09-05 --count 1");
+    assert!(
+        printed.contains("2027-09-05T02:00:00-03:00") || printed.contains("2027-09-05T05:00:00Z"),
+        "{printed}"
+    );
+}

@@ -103,3 +103,17 @@ fn remove_takes_the_job_that_add_made_and_no_job_that_is_still_wanted() {
     folder.ok("remove --job shared");
     assert!(names("list").is_empty());
 }
+
+#[test]
+fn a_slip_of_a_name_neither_removes_nor_doubles_a_trigger() {
+    let folder = Folder::new();
+    folder.ok("add sync --schedule @daily -- true");
+    folder.ok("add acme --group ops --schedule @daily --job sync");
+    folder.ok("remove sync");
+    folder.refuses("remove sync", "use --job");
+    folder.refuses(
+        "add ops.acme --replace --schedule @hourly -- true",
+        "add acme --group ops --replace",
+    );
+    assert_eq!(folder.store().triggers(&quartzite::TriggerQuery::new()).unwrap().len(), 1);
+}

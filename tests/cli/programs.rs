@@ -199,3 +199,17 @@ fn a_recovered_run_waits_until_its_orphan_is_dead() {
     assert_eq!(folder.run_of("a", Outcome::Succeeded).attempt, 2);
     assert!(!folder.files().iter().any(|name| name.contains("-run-")));
 }
+
+#[test]
+fn the_values_of_variables_stay_out_of_errors_and_show() {
+    let folder = Folder::new();
+    folder.ok(r#"add good --schedule @yearly --trigger-data '{"env":{"K":"hunter2"}}' -- true"#);
+    assert!(!folder.ok("show good").contains("hunter2"));
+    folder.add_script("bad", "true");
+    folder.sql(r#"UPDATE quartzite_jobs SET job_data = '{"argv":["true"],"env":"K=hunter2"}' WHERE job_name = 'bad'"#);
+    let _daemon = folder.daemon("");
+    assert_eq!(
+        folder.run_of("bad", Outcome::Failed).error.unwrap(),
+        "job data: env: expected a map"
+    );
+}

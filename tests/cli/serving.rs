@@ -13,8 +13,9 @@ fn run_serves_the_page_behind_a_token_that_it_shows_once_and_jobs_do_not_get() {
         folder.add_script("env", "env");
         let mut command = folder.command("run --admin 127.0.0.1:0");
         command.envs(given.map(|token| ("QUARTZITE_ADMIN_TOKEN", token)));
+        let notes = std::fs::File::create(folder.path("notes")).unwrap();
         let _daemon =
-            Daemon::start(command.stderr(std::fs::File::create(folder.path("notes")).unwrap()));
+            Daemon(command.stdout(std::process::Stdio::null()).stderr(notes).spawn().unwrap());
         let notes = wait_for("the greeting", || {
             Some(folder.read("notes")).filter(|notes| notes.contains("Running"))
         });

@@ -9,7 +9,7 @@ use crate::admin::App;
 use crate::admin::filters::MOST_ROWS;
 use crate::admin::input::{Body, InPath, Nothing};
 use crate::admin::problem::Problem;
-use crate::{Changes, Key, Scope};
+use crate::{Changes, JobQuery, JobStore, Key, Scope, TriggerQuery};
 
 /// The path parameters that name a scope.
 pub(in crate::admin) trait Target: DeserializeOwned + Send {
@@ -40,13 +40,31 @@ targets! {
     All {} => Scope::All;
 }
 
+/// A mistyped group must not pass for a pause.
+fn known(store: &JobStore, scope: Scope) -> Result<Scope, Problem> {
+    let is_empty = match &scope {
+        Scope::TriggerGroup(group) => {
+            store.triggers(&TriggerQuery::new().group(group.trim()).limit(1))?.is_empty()
+        }
+        Scope::JobGroup(group) => {
+            store.jobs(&JobQuery::new().group(group.trim()).limit(1))?.is_empty()
+        }
+        _ => false,
+    };
+    if is_empty && !store.pauses()?.contains(&scope) {
+        Err(Problem::missing(scope))
+    } else {
+        Ok(scope)
+    }
+}
+
 pub(in crate::admin) async fn pause<T: Target>(
     State(app): App,
     InPath(target): InPath<T>,
     _: Body<Nothing>,
 ) -> Reply {
     let scope = target.scope();
-    app.database.write(|store| Ok(changed(store.pause(scope)?))).await
+    app.database.write(|store| Ok(changed(store.pause(known(store, scope)?)?))).await
 }
 
 pub(in crate::admin) async fn resume<T: Target>(
@@ -55,7 +73,7 @@ pub(in crate::admin) async fn resume<T: Target>(
     _: Body<Nothing>,
 ) -> Reply {
     let scope = target.scope();
-    app.database.write(|store| Ok(changed(store.resume(scope)?))).await
+    app.database.write(|store| Ok(changed(store.resume(known(store, scope)?)?))).await
 }
 
 #[derive(Deserialize)]

@@ -94,15 +94,21 @@ pub(in crate::admin) async fn preview(
 ) -> Reply {
     app.database
         .read(move |store| {
-            let mut trigger = details::trigger(store, &key)?.trigger;
+            let info = details::trigger(store, &key)?;
+            let mut trigger = info.trigger;
             edit.parse()?(&mut trigger);
+            // A `once` that has not fired is owed, however long ago it starts.
+            let after = match trigger.schedule.as_str() {
+                "once" => info.prev_fire_time.unwrap_or(chrono::DateTime::UNIX_EPOCH),
+                _ => store.now(),
+            };
             let zone: Zone = trigger.time_zone.parse()?;
             let calendar = trigger.calendar.as_deref().map(|name| {
                 let missing = || Problem::conflict(format!("calendar {name} does not exist"));
                 store.calendar(name).map_err(Problem::of_state)?.ok_or_else(missing)
             });
             let times: Vec<_> = trigger
-                .preview(calendar.transpose()?.as_ref(), store.now())?
+                .preview(calendar.transpose()?.as_ref(), after)?
                 .take(UPCOMING)
                 .map(|time| zone.local(time).to_rfc3339_opts(SecondsFormat::AutoSi, true))
                 .collect();

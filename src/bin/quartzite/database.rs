@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use quartzite::{JobStore, StoreOptions};
 
-use crate::failure::Result;
+use crate::failure::{Result, refuse};
 
 #[derive(clap::Args)]
 pub struct Database {
@@ -43,6 +43,9 @@ impl Database {
 
     /// Opens the store, and creates its file and tables if they are missing.
     pub fn create(&self, options: StoreOptions) -> Result<(JobStore, Origin)> {
+        if self.location.as_os_str() == ":memory:" {
+            refuse!("a store in memory would be gone when this command ends; give a path");
+        }
         let existed = self.location.exists();
         let store = options.open(&self.location)?;
         let is_new = !existed && self.location.exists();

@@ -5,7 +5,7 @@ use super::tx::{PgTx, arrays};
 use crate::Result;
 use crate::model::InterruptReason;
 use crate::store::columns::{
-    firing_row, identity, pending_row, running_row, select_pending, select_running,
+    firing_row, identity, pending_row, release_next, running_row, select_pending, select_running,
 };
 use crate::store::db::{PickPending, PickRunning, Runs};
 use crate::store::rows::{
@@ -229,18 +229,9 @@ impl Runs for PgTx<'_> {
 
     fn release_next(&mut self, lane: &Lane) -> Result<()> {
         match lane {
-            Lane::Trigger(trigger) => self.write(
-                "UPDATE quartzite_pending_runs SET hold = 0
-                 WHERE trigger_id = $1 AND hold = 1 AND (due_time, firing_id) = (
-                     SELECT due_time, firing_id FROM quartzite_pending_runs
-                     WHERE trigger_id = $1 AND hold = 1 ORDER BY due_time, firing_id LIMIT 1)",
-                &[&trigger.id],
-            ),
+            Lane::Trigger(trigger) => self.write(release_next!("trigger_id = $1"), &[&trigger.id]),
             Lane::Job(key) => self.write(
-                "UPDATE quartzite_pending_runs SET hold = 0
-                 WHERE job_group = $1 AND job_name = $2 AND hold = 1 AND (due_time, firing_id) = (
-                     SELECT due_time, firing_id FROM quartzite_pending_runs
-                     WHERE job_group = $1 AND job_name = $2 AND hold = 1 ORDER BY due_time, firing_id LIMIT 1)",
+                release_next!("job_group = $1 AND job_name = $2"),
                 &[&key.group(), &key.name()],
             ),
         }

@@ -6,7 +6,7 @@ use crate::model::{InterruptReason, Key};
 use crate::rusqlite::{self, Statement};
 use crate::store::cells::Cells;
 use crate::store::columns::{
-    firing_row, identity, pending_row, running_row, select_pending, select_running,
+    firing_row, identity, pending_row, release_next, running_row, select_pending, select_running,
 };
 use crate::store::db::{PickPending, PickRunning, Runs};
 use crate::store::rows::{
@@ -247,20 +247,10 @@ impl Runs for SqliteTx<'_> {
 
     fn release_next(&mut self, lane: &Lane) -> Result<()> {
         match lane {
-            Lane::Trigger(trigger) => self.write(
-                "UPDATE quartzite_pending_runs SET hold = 0
-                 WHERE trigger_id = ?1 AND hold = 1 AND (due_time, firing_id) = (
-                     SELECT due_time, firing_id FROM quartzite_pending_runs
-                     WHERE trigger_id = ?1 AND hold = 1 ORDER BY due_time, firing_id LIMIT 1)",
-                [trigger.id],
-            ),
-            Lane::Job(key) => self.write(
-                "UPDATE quartzite_pending_runs SET hold = 0
-                 WHERE job_group = ?1 AND job_name = ?2 AND hold = 1 AND (due_time, firing_id) = (
-                     SELECT due_time, firing_id FROM quartzite_pending_runs
-                     WHERE job_group = ?1 AND job_name = ?2 AND hold = 1 ORDER BY due_time, firing_id LIMIT 1)",
-                parts(key),
-            ),
+            Lane::Trigger(trigger) => self.write(release_next!("trigger_id = ?1"), [trigger.id]),
+            Lane::Job(key) => {
+                self.write(release_next!("job_group = ?1 AND job_name = ?2"), parts(key))
+            }
         }
         .map(drop)
     }

@@ -97,6 +97,16 @@ impl Args {
 
     /// Stores everything or nothing, and returns the job's key.
     fn store_in(&self, store: &JobStore) -> Result<Key> {
+        // Commands print and accept GROUP.NAME, so this would look like the trigger and be its twin.
+        for key in names::splits(&self.name).filter(|_| self.group.is_none()) {
+            if store.trigger(&key)?.is_some() {
+                refuse!(
+                    "trigger {key} exists; to replace it, add {} --group {} --replace",
+                    key.name(),
+                    key.group()
+                );
+            }
+        }
         let (job_key, job) = match &self.job {
             Some(name) => (names::job(store, name, self.job_group.as_deref())?.key, None),
             None => {

@@ -105,7 +105,8 @@ fn list_triggers(
         query = query.search(text.trim());
     }
     if let Some(text) = &args.after {
-        let found = names::find_trigger(store, text, None)?;
+        // The hint for the next page is always GROUP.NAME, which settles a name that is ambiguous.
+        let found = names::find_trigger(store, text, None).ok().flatten();
         query = query.after(start(text, found.map(|info| info.trigger.key)));
     }
     let (mut table, now) = (Table::new(TRIGGER_COLUMNS), store.now());

@@ -1,10 +1,10 @@
 //! `remove`
 
-use quartzite::{Job, JobStore};
+use quartzite::{Job, JobStore, TriggerQuery};
 use serde_json::json;
 
 use super::run::HANDLERS;
-use crate::failure::Result;
+use crate::failure::{Result, refuse};
 use crate::input::names::{self, Selector, Target};
 use crate::output::Out;
 
@@ -31,6 +31,14 @@ pub fn remove(args: &Args, store: &JobStore, out: &mut Out) -> Result {
             return Err(names::missing("trigger", &job.key.to_string(), None).into());
         }
         Target::Job(job) => {
+            let has_triggers =
+                !store.triggers(&TriggerQuery::new().job(&job.key).limit(1))?.is_empty();
+            if has_triggers && args.selector.job.is_none() {
+                refuse!(
+                    "{} is a job, not a trigger; to remove it with its triggers, use --job",
+                    job.key
+                );
+            }
             store.remove_job(&job.key)?;
             let text = format!("Removed job {} and any triggers that it had.", job.key);
             return out.report(text, &json!({ "trigger": null, "job": job.key }));

@@ -86,6 +86,10 @@ pub fn run(args: &Args, database: &Database, format: Format) -> Result {
 
 fn serve(args: &Args, database: &Database, format: Format, lines: &Log, notes: &Log) -> Result {
     let listener = args.admin.as_deref().map(listen).transpose()?;
+    if listener.is_some() {
+        // A rehearsal finds a bad token before there is a file to leave behind.
+        Admin::from_env(JobStore::in_memory()?)?;
+    }
     let (store, origin) = database.create(args.store_options())?;
     if origin == Origin::Created {
         notes.line(harmless(&creation_notice(&store)));

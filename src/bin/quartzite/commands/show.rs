@@ -159,9 +159,17 @@ fn print_trigger(
             ("Calendar", trigger.calendar.clone()),
             ("Misfire", Some(trigger.misfire_policy.to_string())),
             ("Priority", Some(trigger.priority.to_string())),
-            ("Data", trigger.data.clone()),
+            ("Data", trigger.data.as_deref().map(without_variables)),
         ],
     )
+}
+
+/// A trigger's data can set a program's variables too.
+fn without_variables(json: &str) -> String {
+    let Ok(mut data) = serde_json::from_str::<serde_json::Value>(json) else { return json.into() };
+    let variables = data.get_mut("env").and_then(serde_json::Value::as_object_mut);
+    variables.into_iter().flatten().for_each(|(_, value)| *value = "(hidden)".into());
+    data.to_string()
 }
 
 fn print_job(job: &Job, out: &mut Out) -> Result {

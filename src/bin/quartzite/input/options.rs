@@ -211,6 +211,8 @@ impl JobOptions {
     }
 
     pub fn apply(&self, job: &mut Job, chains: &Chains) -> Result {
+        let before =
+            job.data.as_deref().and_then(|json| serde_json::from_str::<Program>(json).ok());
         set(&mut job.handler, self.handler.as_ref());
         set_optional(&mut job.data, self.data.as_ref());
         set_optional(&mut job.description, self.description.as_ref());
@@ -238,18 +240,17 @@ impl JobOptions {
                 );
             }
         } else if names_program || self.data.is_some() || self.handler.is_some() {
-            job.data = Some(self.program_data(job)?.to_string());
+            job.data = Some(self.program_data(job, before)?.to_string());
         }
         Ok(())
     }
 
     /// The job's data with the program laid over it. Keys that are not the program's stay.
-    fn program_data(&self, job: &Job) -> Result<Value> {
+    fn program_data(&self, job: &Job, before: Option<Program>) -> Result<Value> {
         let unfit =
             |error| format!("job {}: its data does not describe a program: {error}", job.key);
         let mut data: Map<String, Value> =
             serde_json::from_str(job.data.as_deref().unwrap_or("{}")).map_err(unfit)?;
-        let is_new = !data.contains_key("argv");
         if !self.argv.is_empty() {
             data.insert("argv".into(), self.argv.clone().into());
         }
@@ -257,6 +258,8 @@ impl JobOptions {
         if program.argv.first().is_none_or(|name| name.trim().is_empty()) {
             refuse!("job {}: the program's name is empty", job.key);
         }
+        let is_new = before.is_none();
+        program.cwd = program.cwd.or(before.and_then(|before| before.cwd));
         let here = (is_new && program.cwd.is_none()).then(|| PathBuf::from("."));
         if let Some(given) = self.cwd.as_ref().or(here.as_ref()) {
             let Some(folder) = std::path::absolute(given).ok().filter(|path| path.is_dir()) else {

@@ -49,7 +49,7 @@ impl Time {
             Self::Instant(time) => Ok(time),
             Self::FromNow(length) => Ok(now + length),
             Self::Local(local) => zone.instant(local).map_err(|error| error.to_string()),
-            Self::Day(date) => Self::Local(date.and_time(NaiveTime::MIN)).resolve(zone, now),
+            Self::Day(date) => Ok(zone.start_of_day(date)),
         }
     }
 
