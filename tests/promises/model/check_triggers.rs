@@ -62,7 +62,10 @@ impl Model {
     fn check_error(&mut self, index: usize, row: &TriggerInfo) -> Verdict {
         let trigger = &self.triggers[&index];
         let (bad, error) = (self.is_bad(trigger), &row.error);
-        let never_fires = trigger.spec.first_from(LONG_AGO, self.calendar).is_none();
+        // The one time of a `once` may have been moved by hand, to where an edit excludes it.
+        let moved = trigger.spec.times == Times::Once && trigger.due != Some(trigger.spec.start);
+        let never_fires = trigger.spec.first_from(LONG_AGO, self.calendar).is_none()
+            || (moved && error.as_ref().is_some_and(|error| error.contains("never fires")));
         // Nothing needs to look at the job of a trigger that has finished.
         let finished = trigger.complete || (trigger.paused && row.next_fire_time.is_none());
         ensure!(!bad || finished || error.is_some(), "a bad row has no error: t{index}");
