@@ -135,10 +135,11 @@ impl Model {
         }
         let unchanged = trigger.unsettled.contains(&next) || next == trigger.due;
         let fits = |time| spec.first_from(time, calendar) == Some(time);
-        if unchanged && next.is_some_and(|next| next <= self.now || fits(next)) {
+        // A `once` may keep a time that was set by hand.
+        let once = spec.times == Times::Once;
+        if unchanged && next.is_some_and(|next| once || next <= self.now || fits(next)) {
             return Ok(());
         }
-        let once = spec.times == Times::Once;
         if let Some(next) = next {
             let fits =
                 spec.first_from(next, calendar) == Some(next) && (once || next >= replan.floor);
