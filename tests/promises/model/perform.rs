@@ -159,7 +159,10 @@ impl World {
             Step::EditAll(cell) => self.update(assignment(cell, now), None),
             Step::SetNext(trigger, next) => {
                 let next = next.map(|next| millis(now + next));
-                self.update(("next_fire_time = ?", vec![next.into()]), Some(trigger))
+                // Writing the value that the cell already holds is no edit.
+                let update = "UPDATE quartzite_triggers SET next_fire_time = ?1
+                              WHERE trigger_name = ?2 AND next_fire_time IS NOT ?1";
+                self.execute_with(update, vec![next.into(), format!("t{trigger}").into()])
             }
             Step::SetState(trigger, state) => {
                 self.update(("trigger_state = ?", vec![state.to_owned().into()]), trigger)
