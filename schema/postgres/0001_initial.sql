@@ -55,12 +55,14 @@ CREATE TABLE quartzite_triggers (
     revision       BIGINT NOT NULL DEFAULT 0,
     edit           BIGINT NOT NULL DEFAULT 0,
     edit_time      BIGINT,
+    deferred_edit  BIGINT NOT NULL DEFAULT 0,
     job_handler    TEXT COLLATE "C" NOT NULL DEFAULT '',
     serial_job     BIGINT,
     owner          TEXT COLLATE "C",
     shift_ms       BIGINT NOT NULL DEFAULT 0,
     firings        BIGINT NOT NULL DEFAULT 0,
     last_run       BIGINT,
+    dropped_time   BIGINT,
     skipping       BIGINT NOT NULL DEFAULT 0,
     retired        BIGINT NOT NULL DEFAULT 0,
     declared       TEXT,
@@ -372,11 +374,22 @@ BEGIN
         NEW.edit := CASE WHEN lower(trim(NEW.schedule)) = 'once' THEN 3 ELSE NEW.edit END;
     END IF;
     -- A next time that was given rules over both.
-    NEW.edit := CASE WHEN nullif(NEW.next_fire_time, OLD.next_fire_time) IS NOT NULL THEN 1 ELSE greatest(NEW.edit, 1) END;
+    IF nullif(NEW.next_fire_time, OLD.next_fire_time) IS NOT NULL THEN
+        NEW.edit := 1;
+        NEW.deferred_edit := 0;
+    END IF;
+    NEW.edit := greatest(NEW.edit, 1);
     IF NEW.trigger_state = 'COMPLETE' AND OLD.trigger_state <> 'COMPLETE' THEN
         NEW.edit := 1;
         NEW.next_fire_time := NULL;
+        NEW.deferred_edit := 0;
         NEW.retired := 1;
+    END IF;
+    -- A finished row that this may revive is caught by a standing pause in the same statement.
+    IF NEW.trigger_state = 'COMPLETE' AND (NEW.edit >= 2 OR NEW.next_fire_time IS NOT NULL) THEN
+        IF quartzite_has_pause(NEW.trigger_group, NEW.job_group) THEN
+            NEW.trigger_state := 'PAUSED';
+        END IF;
     END IF;
     -- A row that moves into a paused group is added to it.
     IF (NEW.trigger_group, NEW.job_group) <> (OLD.trigger_group, OLD.job_group)

@@ -72,12 +72,14 @@ CREATE TABLE quartzite_triggers (
     revision       INTEGER DEFAULT 0, -- raised by the scheduler's writes, which are not edits
     edit           INTEGER DEFAULT 0, -- still to do: 1 check, 2 compute the next time, 3 compute the first
     edit_time      INTEGER,
+    deferred_edit  INTEGER DEFAULT 0, -- what could not be done while the row was faulty
     job_handler    TEXT DEFAULT '',   -- a copy, so that an instance reads only what it can run
     serial_job     INTEGER,           -- the job's id, if the job is per_job
     owner          TEXT,              -- the instance that has acquired it
     shift_ms       INTEGER DEFAULT 0, -- how far the restart policy has moved its interval
     firings        INTEGER DEFAULT 0,
     last_run       INTEGER,           -- the first run of its latest firing
+    dropped_time   INTEGER,           -- its times until then were dropped, when it was last due
     skipping       INTEGER DEFAULT 0, -- a SKIPPED run already stands for the times being dropped
     retired        INTEGER DEFAULT 0, -- its handler has unscheduled it
     declared       TEXT,              -- JSON: what `declare` was last given
@@ -404,7 +406,7 @@ BEGIN
         edit           = max(edit, 1),
         trigger_state  = coalesce(nullif(upper(trim(trigger_state)), ''), 'WAITING')
     WHERE trigger_id = NEW.trigger_id;
-    UPDATE quartzite_triggers SET revision = revision + 1, edit = 1, next_fire_time = NULL, retired = 1
+    UPDATE quartzite_triggers SET revision = revision + 1, edit = 1, deferred_edit = 0, next_fire_time = NULL, retired = 1
     WHERE upper(trim(NEW.trigger_state)) = 'COMPLETE' AND OLD.trigger_state <> 'COMPLETE' AND trigger_id = NEW.trigger_id;
 END;
 
@@ -439,7 +441,8 @@ BEGIN
     SET edit = CASE WHEN next_fire_time IS NOT OLD.next_fire_time AND next_fire_time IS NOT NULL THEN 1
                     WHEN lower(trim(schedule)) = 'once'
                          AND (start_time IS NOT OLD.start_time OR lower(trim(OLD.schedule)) <> 'once') THEN 3
-                    ELSE max(edit, 1) END
+                    ELSE max(edit, 1) END,
+        deferred_edit = CASE WHEN next_fire_time IS NOT OLD.next_fire_time AND next_fire_time IS NOT NULL THEN 0 ELSE deferred_edit END
     WHERE trigger_id = NEW.trigger_id;
     -- A row that moves into a paused group is added to it.
     UPDATE quartzite_triggers SET revision = revision + 1, trigger_state = 'PAUSED'
@@ -447,6 +450,17 @@ BEGIN
       AND EXISTS (SELECT 1 FROM quartzite_pauses
                   WHERE (scope = 'trigger_group' AND name = trigger_group AND name <> OLD.trigger_group)
                      OR (scope = 'job_group' AND name = job_group AND name <> OLD.job_group));
+END;
+
+-- A finished row that an edit may revive is caught by a standing pause in the same statement.
+CREATE TRIGGER quartzite_trigger_revived AFTER UPDATE OF edit ON quartzite_triggers
+WHEN NEW.trigger_state = 'COMPLETE' AND (NEW.edit >= 2 OR (NEW.edit = 1 AND NEW.next_fire_time IS NOT NULL))
+BEGIN
+    UPDATE quartzite_triggers SET revision = revision + 1, trigger_state = 'PAUSED'
+    WHERE trigger_id = NEW.trigger_id
+      AND EXISTS (SELECT 1 FROM quartzite_pauses
+                  WHERE scope = 'all' OR (scope = 'trigger_group' AND name = trigger_group)
+                     OR (scope = 'job_group' AND name = job_group));
 END;
 
 CREATE TRIGGER quartzite_trigger_deleted AFTER DELETE ON quartzite_triggers

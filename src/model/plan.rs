@@ -64,9 +64,8 @@ pub(crate) struct Edited {
     /// The moment of the edit.
     pub at: i64,
     pub next: Option<i64>,
-    pub prev: Option<i64>,
-    /// Whether its last time was dropped because it was busy.
-    pub skipped: bool,
+    /// The latest time that it has fired for or dropped.
+    pub spent: Option<i64>,
     pub policy: MisfirePolicy,
 }
 
@@ -89,7 +88,7 @@ impl Edited {
             Some(_) => {
                 return Err("it never fires: its calendar or end_time excludes its time".into());
             }
-            None if self.prev.is_some() || self.skipped => return Ok(None),
+            None if self.spent.is_some() => return Ok(None),
             None => {}
         }
         let just_started = self.at.saturating_sub(table.start) <= START_GRACE_MS;
@@ -98,8 +97,8 @@ impl Edited {
         let after = if from_start { i64::MIN } else { self.at.saturating_sub(1) };
         // An excluded firing that was owed passes its claim to the next time that was missed.
         let after = self.owed().map_or(after, |due| due.min(after));
-        let next = table.next_after(after.max(self.prev.unwrap_or(i64::MIN)));
-        let has_fired = once && self.prev.is_some();
+        let next = table.next_after(after.max(self.spent.unwrap_or(i64::MIN)));
+        let has_fired = once && self.spent.is_some();
         if next.is_none() && !has_fired && table.next_after(i64::MIN).is_none() {
             return Err(never_fires(table));
         }

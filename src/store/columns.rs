@@ -52,10 +52,10 @@ macro_rules! select_triggers {
             "SELECT trigger_id, trigger_group, trigger_name, job_group, job_name, schedule, time_zone, start_time,
                     misfire_policy, priority, job_data, trigger_state, next_fire_time, prev_fire_time, job_handler,
                     firings, last_run,
-                    coalesce(end_time, repeat_count, serial_job) IS NULL AND coalesce(calendar_name, error, owner, declared) IS NULL
-                        AND edit | shift_ms | skipping | retired = 0 AS plain,
+                    coalesce(end_time, repeat_count, serial_job, dropped_time) IS NULL AND coalesce(calendar_name, error, owner, declared) IS NULL
+                        AND edit | deferred_edit | shift_ms | skipping | retired = 0 AS plain,
                     end_time, repeat_count, calendar_name, error, serial_job, owner, declared,
-                    edit, edit_time, shift_ms, skipping, retired
+                    edit, edit_time, deferred_edit, dropped_time, shift_ms, skipping, retired
              FROM quartzite_triggers ",
             $($rest),*
         )
@@ -100,6 +100,8 @@ pub(super) fn trigger_rows() -> impl FnMut(Cells<'_>) -> TriggerRow {
             declared: cells.optional_string(),
             edit: Edit::from_number(cells.int()),
             edit_time: cells.optional_int(),
+            deferred: Edit::from_number(cells.int()),
+            dropped: cells.optional_int(),
             shift: cells.int(),
             skipping: cells.flag(),
             retired: cells.flag(),

@@ -23,7 +23,7 @@ const TABLES: [Table; 9] = [
         columns: "trigger_id, trigger_name, trigger_group, job_name, job_group, schedule, time_zone, start_time, end_time,
                   repeat_count, calendar_name, misfire_policy, priority, job_data, trigger_state, next_fire_time,
                   prev_fire_time, error, edit, edit_time, job_handler, serial_job, owner, shift_ms, firings, last_run,
-                  skipping, retired, declared",
+                  deferred_edit, dropped_time, skipping, retired, declared",
     },
     Table { name: "quartzite_calendars", columns: "calendar_name, excludes" },
     Table { name: "quartzite_pauses", columns: "scope, name" },

@@ -173,7 +173,7 @@ pub(crate) trait Triggers {
     /// Writes all the scheduler's own columns, and `start_time`.
     fn save_reviewed(&mut self, rows: &[&TriggerRow]) -> Result<()>;
     /// Writes the columns that a firing changes: state, next and previous time, shift, count of
-    /// firings, last run and `skipping`. Each row comes with its progress as it was read.
+    /// firings, last run and what it has dropped. Each row comes with its progress as it was read.
     fn save_fired(&mut self, rows: &[(&TriggerRow, Progress)]) -> Result<()>;
     /// Writes the state, and the owner that goes with `ACQUIRED`.
     fn set_states(&mut self, states: &[(i64, TriggerState)], owner: Option<&str>) -> Result<()>;

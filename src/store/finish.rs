@@ -9,6 +9,7 @@ use super::start::Started;
 use super::work::Work;
 use crate::Result;
 use crate::clock::millis;
+use crate::model::plan::Edit;
 use crate::model::{
     Cause, Completion, Event, InterruptReason, Job, Key, Origin, Outcome, Retry, limits,
 };
@@ -141,7 +142,7 @@ impl Work<'_> {
         let mut rows = self.tx.triggers(PickTriggers::Ids(&ids))?;
         self.review(&mut rows)?;
         for row in &mut rows {
-            (row.next, row.retired) = (None, true);
+            (row.next, row.retired, row.deferred) = (None, true, Edit::None);
         }
         self.review_and_save(&mut rows)
     }

@@ -126,6 +126,7 @@ impl Work<'_> {
         row.next = found.next.filter(|_| !table.schedule.is_once());
         (row.shift, row.state, row.skipping) = (found.shift, TriggerState::Waiting, false);
         row.prev = found.fire.or(row.prev);
+        row.dropped = found.dropped.map(|_| self.now);
         if found.fire.is_none() && row.next.is_none() {
             decisions.ended.push(index);
         }
@@ -154,7 +155,7 @@ impl Work<'_> {
         }
         decisions.advanced.push((index, row.progress()));
         row.next = table.next_after(self.now).filter(|_| !table.schedule.is_once());
-        (row.state, row.skipping) = (TriggerState::Waiting, true);
+        (row.state, row.skipping, row.dropped) = (TriggerState::Waiting, true, Some(self.now));
         if row.next.is_none() {
             decisions.ended.push(index);
         }

@@ -112,32 +112,23 @@ impl Work<'_> {
 
     fn replan(&mut self, row: &mut TriggerRow) -> Result<()> {
         let at = self.moment_of_edit(row);
-        let edited = Edited {
-            edit: row.edit,
-            at,
-            next: row.next,
-            prev: row.prev,
-            skipped: row.skipping,
-            policy: row.trigger.misfire_policy,
-        };
-        // A row that was faulty when its time should have been computed has it computed now.
-        let once = row.trigger.is_once();
-        let unplanned = row.error.is_some() && (row.next.is_none() || once) && !row.retired;
-        let replans = row.edit >= Edit::Replan || unplanned;
-        let planned = self.inspect(row)?.and_then(|(_, table)| {
-            // A time that a faulty row kept as owed has not been held against its bounds yet.
-            let stale = row.error.is_some() && row.next.is_some_and(|next| table.excludes(next));
-            if replans || stale { edited.next_time(&table) } else { Ok(row.next) }
+        let (edit, policy) = (row.edit.max(row.deferred), row.trigger.misfire_policy);
+        let edited = Edited { edit, at, next: row.next, spent: row.prev.max(row.dropped), policy };
+        let replans = edit >= Edit::Replan;
+        let planned = self.inspect(row)?.and_then(|(_, table)| match replans {
+            true => edited.next_time(&table),
+            false => Ok(row.next),
         });
         let job = self.job(&row.trigger.job)?.ok();
         row.serial_job = job.as_ref().and_then(|job| job.serial_id());
         row.handler = job.map(|job| job.handler.clone()).unwrap_or_default();
         row.retired &= row.edit < Edit::Replan && row.next.is_none();
-        row.edit = Edit::None;
+        (row.edit, row.deferred) =
+            (Edit::None, if replans && planned.is_err() { edit } else { Edit::None });
         match planned {
             Ok(next) => (row.next, row.error) = (next, None),
             Err(error) => {
-                if replans && (!once || edited.edit == Edit::New) {
+                if replans && (!row.trigger.is_once() || edit == Edit::New) {
                     row.next = edited.owed();
                 }
                 if row.error.as_ref() != Some(&error) {

@@ -29,6 +29,8 @@ pub(crate) struct TriggerRow {
     pub error: Option<String>,
     pub edit: Edit,
     pub edit_time: Option<i64>,
+    /// What an edit asked for that could not be done while the row was faulty.
+    pub deferred: Edit,
     /// A copy of the job's handler; empty if there is no such job.
     pub handler: Arc<str>,
     /// The job's id, if the job is `per_job`.
@@ -38,6 +40,8 @@ pub(crate) struct TriggerRow {
     pub shift: i64,
     pub firings: i64,
     pub last_run: Option<i64>,
+    /// Its times until then were dropped, when it was last due.
+    pub dropped: Option<i64>,
     /// A `SKIPPED` run already stands for the times that are being dropped.
     pub skipping: bool,
     /// Its handler has unscheduled it, so a change of calendar does not revive it.
@@ -67,6 +71,8 @@ impl TriggerRow {
             shift: 0,
             firings: 0,
             last_run: None,
+            deferred: Edit::None,
+            dropped: None,
             skipping: false,
             retired: false,
             declared: None,

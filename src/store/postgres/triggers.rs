@@ -226,10 +226,10 @@ impl Triggers for PgTx<'_> {
         let sql = "UPDATE quartzite_triggers
                    SET edit = 0, owner = NULL, start_time = new.start, trigger_state = new.state, next_fire_time = new.next,
                        error = new.error, job_handler = new.handler, serial_job = new.serial_job, shift_ms = new.shift,
-                       firings = new.firings, last_run = new.last_run, retired = new.retired
+                       firings = new.firings, last_run = new.last_run, retired = new.retired, deferred_edit = new.deferred
                    FROM unnest($1::BIGINT[], $2::BIGINT[], $3::TEXT[], $4::BIGINT[], $5::TEXT[], $6::TEXT[], $7::BIGINT[],
-                               $8::BIGINT[], $9::BIGINT[], $10::BIGINT[], $11::BIGINT[])
-                        AS new (id, start, state, next, error, handler, serial_job, shift, firings, last_run, retired)
+                               $8::BIGINT[], $9::BIGINT[], $10::BIGINT[], $11::BIGINT[], $12::BIGINT[])
+                        AS new (id, start, state, next, error, handler, serial_job, shift, firings, last_run, retired, deferred)
                    WHERE trigger_id = new.id";
         self.write_for(
             rows,
@@ -246,6 +246,7 @@ impl Triggers for PgTx<'_> {
                 row.firings,
                 row.last_run,
                 i64::from(row.retired),
+                row.deferred as i64,
             ]),
         )
     }
@@ -253,9 +254,11 @@ impl Triggers for PgTx<'_> {
     fn save_fired(&mut self, rows: &[(&TriggerRow, Progress)]) -> Result<()> {
         let sql = "UPDATE quartzite_triggers
                    SET owner = NULL, trigger_state = new.state, next_fire_time = new.next, prev_fire_time = new.prev,
-                       shift_ms = new.shift, firings = new.firings, last_run = new.last_run, skipping = new.skipping
-                   FROM unnest($1::BIGINT[], $2::TEXT[], $3::BIGINT[], $4::BIGINT[], $5::BIGINT[], $6::BIGINT[], $7::BIGINT[], $8::BIGINT[])
-                        AS new (id, state, next, prev, shift, firings, last_run, skipping)
+                       shift_ms = new.shift, firings = new.firings, last_run = new.last_run, skipping = new.skipping,
+                       dropped_time = new.dropped
+                   FROM unnest($1::BIGINT[], $2::TEXT[], $3::BIGINT[], $4::BIGINT[], $5::BIGINT[], $6::BIGINT[], $7::BIGINT[], $8::BIGINT[],
+                               $9::BIGINT[])
+                        AS new (id, state, next, prev, shift, firings, last_run, skipping, dropped)
                    WHERE trigger_id = new.id";
         self.write_for(
             rows,
@@ -268,7 +271,8 @@ impl Triggers for PgTx<'_> {
                 row.shift,
                 row.firings,
                 row.last_run,
-                i64::from(row.skipping)
+                i64::from(row.skipping),
+                row.dropped
             ]),
         )
     }

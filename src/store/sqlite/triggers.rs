@@ -75,7 +75,8 @@ pub(super) const SIBLINGS: &str = "SELECT trigger_id FROM quartzite_triggers
 /// Clearing `edit_time` makes room for what a first firing adds, so that no page has to split.
 pub(super) const FIRED: &str = "UPDATE OR FAIL quartzite_triggers
     SET revision = revision + 1, owner = NULL, edit_time = NULL, trigger_state = ?3, next_fire_time = next_fire_time + ?4,
-        prev_fire_time = next_fire_time + ?5, firings = firings + ?6, shift_ms = ?7, last_run = trigger_id + ?8, skipping = ?9
+        prev_fire_time = next_fire_time + ?5, firings = firings + ?6, shift_ms = ?7, last_run = trigger_id + ?8, skipping = ?9,
+        dropped_time = ?10
     WHERE trigger_id BETWEEN ?1 AND ?2";
 
 impl SqliteTx<'_> {
@@ -261,7 +262,7 @@ impl Triggers for SqliteTx<'_> {
         let sql = "UPDATE quartzite_triggers
                    SET revision = revision + 1, edit = 0, owner = NULL, start_time = ?, trigger_state = ?,
                        next_fire_time = ?, error = ?, job_handler = ?, serial_job = ?, shift_ms = ?, firings = ?,
-                       last_run = ?, retired = ?
+                       last_run = ?, retired = ?, deferred_edit = ?
                    WHERE trigger_id = ?";
         self.write_each(sql, rows, |update, row| {
             update.execute((
@@ -275,6 +276,7 @@ impl Triggers for SqliteTx<'_> {
                 row.firings,
                 row.last_run,
                 row.retired,
+                row.deferred as i64,
                 row.id,
             ))
         })
@@ -299,6 +301,7 @@ impl Triggers for SqliteTx<'_> {
                         row.shift,
                         row.last_run.map(|run| run - row.id),
                         row.skipping,
+                        row.dropped,
                     ),
                 )
             })
@@ -307,7 +310,8 @@ impl Triggers for SqliteTx<'_> {
             FIRED,
             steps.chunk_by(|a, b| follows(a.0, b.0) && a.1 == b.1),
             |update, span| {
-                let (first, (state, (next, prev, firings), shift, last_run, skipping)) = span[0];
+                let (first, (state, (next, prev, firings), shift, last_run, skipping, dropped)) =
+                    span[0];
                 update.execute((
                     first,
                     span[span.len() - 1].0,
@@ -318,6 +322,7 @@ impl Triggers for SqliteTx<'_> {
                     shift,
                     last_run,
                     skipping,
+                    dropped,
                 ))
             },
         )

@@ -103,7 +103,8 @@ impl Model {
         trigger.due =
             spec.first_from(after + 1, self.calendar).filter(|_| spec.times != Times::Once);
         trigger.used = true;
-        trigger.latest = trigger.latest.max(Some(time));
+        // One catch-up stands for all the times until now.
+        trigger.latest = trigger.latest.max(Some(if misfired { after } else { time }));
         self.met.extend(misfired.then_some("a misfire was caught up"));
         let firing = FiringModel::new(Origin::Schedule, run.job, Some((index, trigger.life)));
         self.firings.insert(run.firing, firing);

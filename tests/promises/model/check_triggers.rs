@@ -106,7 +106,7 @@ impl Model {
             let following =
                 spec.first_from(now + 1, calendar).filter(|_| spec.times != Times::Once);
             ensure!(may_drop && next == following, "a next time moved: t{index} {due:?}, {next:?}");
-            trigger.used = true;
+            (trigger.used, trigger.latest) = (true, trigger.latest.max(Some(now)));
             self.met.insert("due times were dropped");
         }
         let trigger = self.triggers.get_mut(&index).unwrap();
