@@ -284,7 +284,9 @@ impl Work<'_> {
         }
         let mut rows = self.tx.triggers(PickTriggers::Ids(&ids))?;
         for serial_job in serial_jobs {
-            rows.extend(self.tx.triggers(PickTriggers::SoonestOf { serial_job })?);
+            // A trigger that has changed jobs during its run is found both ways.
+            let soonest = self.tx.triggers(PickTriggers::SoonestOf { serial_job })?;
+            rows.extend(soonest.into_iter().filter(|row| ids.binary_search(&row.id).is_err()));
         }
         let mut wake = None;
         for pool in pools {

@@ -203,6 +203,7 @@ impl Model {
                     None => trigger.replan(now, false),
                     Some(next) => {
                         (trigger.due, trigger.replan) = (Some(now + next), None);
+                        trigger.is_new = false;
                         // Whoever sets the next time back asks for those times again.
                         trigger.fired.retain(|&time| time < now + next);
                     }

@@ -1,6 +1,6 @@
 //! Short sequences that random steps seldom hit, and that have broken a promise.
 
-use quartzite::{Concurrency, MisfirePolicy::FireOnce};
+use quartzite::{Concurrency, MisfirePolicy::FireOnce, WhenBusy};
 
 use super::play;
 use super::steps::{Reach, Route::*, Step, Step::*};
@@ -81,5 +81,22 @@ fn a_retry_that_waited_for_a_run_of_its_triggers_new_job_starts_after_it() {
         Rest,
         Clock(2),
         Rest,
+    ]);
+}
+
+#[test]
+fn a_trigger_that_is_busy_under_its_old_job_and_its_new_one_drops_each_time_once() {
+    let slow = JobSpec { takes: 9, ..JobSpec::DECLARED };
+    let skipping = JobSpec { concurrency: Concurrency::PerJob, when_busy: WhenBusy::Skip, ..slow };
+    assert_holds(&[
+        StoreJob(0, slow),
+        StoreJob(1, skipping),
+        Add(Api, 0, Draft(0, Times::Every(3), FireOnce, 0)),
+        FireJob(1),
+        Work(0),
+        Edit(Sql, 0, Cell::Job(1)),
+        Work(0),
+        Clock(3),
+        Work(0),
     ]);
 }
