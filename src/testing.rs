@@ -13,8 +13,8 @@
 //! let scheduler = Scheduler::builder(store).handler("report", |_| Ok(())).build()?;
 //! scheduler.declare(Job::new("report"), Trigger::new("nightly", "30 2 * * MON-FRI")?)?;
 //!
-//! clock.run_for(&scheduler, Duration::from_secs(31 * 86_400));
-//! assert_eq!(scheduler.runs(&RunQuery::new())?.len(), 23);
+//! clock.run_for(&scheduler, Duration::from_secs(28 * 86_400));
+//! assert_eq!(scheduler.runs(&RunQuery::new())?.len(), 20);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
