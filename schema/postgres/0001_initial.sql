@@ -364,13 +364,16 @@ BEGIN
     -- A new schedule or zone, or a next time that was cleared: nothing is owed.
     IF lower(trim(NEW.schedule)) <> lower(trim(OLD.schedule)) OR lower(NEW.time_zone) <> lower(OLD.time_zone)
        OR (NEW.next_fire_time IS NULL AND OLD.next_fire_time IS NOT NULL) THEN
-        NEW.edit := greatest(NEW.edit, 2);
+        -- A `once` whose time is cleared before it fired gets another.
+        NEW.edit := CASE WHEN lower(trim(NEW.schedule)) = 'once' AND OLD.next_fire_time IS NOT NULL THEN 3
+                         WHEN lower(trim(NEW.schedule)) <> 'once' AND lower(trim(OLD.schedule)) = 'once' THEN 2
+                         ELSE greatest(NEW.edit, 2) END;
         NEW.edit_time := moment;
         NEW.next_fire_time := nullif(NEW.next_fire_time, OLD.next_fire_time);
     END IF;
     IF NEW.start_time <> OLD.start_time OR lower(trim(NEW.schedule)) <> lower(trim(OLD.schedule)) THEN
         NEW.shift_ms := 0;
-        -- Only this gives a `once` a new time.
+        -- A `once` that has fired gets a new time only from this.
         NEW.edit := CASE WHEN lower(trim(NEW.schedule)) = 'once' THEN 3 ELSE NEW.edit END;
     END IF;
     -- A next time that was given rules over both.

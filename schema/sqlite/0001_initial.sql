@@ -436,11 +436,14 @@ BEGIN
     WHERE trigger_id = NEW.trigger_id
       AND (lower(trim(schedule)) IS NOT lower(trim(OLD.schedule)) OR lower(time_zone) IS NOT lower(OLD.time_zone)
            OR (next_fire_time IS NULL AND OLD.next_fire_time IS NOT NULL));
-    -- A next time that was given rules over both. Only a new start or schedule gives a `once` a new time.
+    -- A next time that was given rules over both. A `once` gets a new time only from a new start or schedule,
+    -- or in place of one that was cleared before it fired.
     UPDATE quartzite_triggers
     SET edit = CASE WHEN next_fire_time IS NOT OLD.next_fire_time AND next_fire_time IS NOT NULL THEN 1
                     WHEN lower(trim(schedule)) = 'once'
-                         AND (start_time IS NOT OLD.start_time OR lower(trim(OLD.schedule)) <> 'once') THEN 3
+                         AND (start_time IS NOT OLD.start_time OR lower(trim(OLD.schedule)) <> 'once'
+                              OR (next_fire_time IS NULL AND OLD.next_fire_time IS NOT NULL)) THEN 3
+                    WHEN lower(trim(schedule)) <> 'once' AND lower(trim(OLD.schedule)) = 'once' THEN 2
                     ELSE max(edit, 1) END,
         deferred_edit = CASE WHEN next_fire_time IS NOT OLD.next_fire_time AND next_fire_time IS NOT NULL THEN 0 ELSE deferred_edit END
     WHERE trigger_id = NEW.trigger_id;

@@ -31,12 +31,12 @@ impl Edit {
         }
     }
 
-    /// What a change from `old` to `new` asks for.
-    pub(crate) fn between(old: &Trigger, new: &Trigger) -> Self {
+    /// What a change from `old` to `new` asks for. `cleared` says that it took away a next time.
+    pub(crate) fn between(old: &Trigger, new: &Trigger, cleared: bool) -> Self {
         let bounds = |t: &Trigger| (t.start_millis(), t.end_millis(), t.repeat_count);
         let moves =
             !same_text(&old.schedule, &new.schedule) || old.start_millis() != new.start_millis();
-        if new.is_once() && moves {
+        if new.is_once() && (moves || cleared) {
             Self::New
         } else if changes_schedule(old, new)
             || bounds(old) != bounds(new)

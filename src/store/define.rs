@@ -203,9 +203,7 @@ impl Work<'_> {
         let tolerated = if_faulty == IfFaulty::RefuseUnlessItWas && row.error.is_some();
         let old = &row.trigger;
         new.start_time.get_or_insert(instant(self.now));
-        if changes_schedule(old, &new) {
-            row.next = None;
-        }
+        let cleared = row.next.take_if(|_| changes_schedule(old, &new)).is_some();
         if !same_text(&old.schedule, &new.schedule) || old.start_millis() != new.start_millis() {
             row.shift = 0;
         }
@@ -216,7 +214,7 @@ impl Work<'_> {
         if enters_pause {
             row.state = TriggerState::Paused;
         }
-        (row.edit, row.edit_time) = (Edit::between(old, &new), Some(self.now));
+        (row.edit, row.edit_time) = (Edit::between(old, &new, cleared), Some(self.now));
         self.steady([&new].into_iter())?;
         (row.trigger, row.flaw) = (new, None);
         self.review(std::slice::from_mut(&mut row))?;

@@ -1,10 +1,11 @@
 //! Short sequences that random steps seldom hit, and that have broken a promise.
 
-use quartzite::{Concurrency, MisfirePolicy::FireOnce, WhenBusy};
+use quartzite::MisfirePolicy::{FireAll, FireOnce};
+use quartzite::{Concurrency, WhenBusy};
 
 use super::play;
 use super::steps::{Reach, Route::*, Step, Step::*};
-use super::terms::{Cell, Draft, JobSpec, Times, instant};
+use super::terms::{Cell, Draft, JobSpec, Times, ZONES, instant};
 use super::world::World;
 
 #[track_caller]
@@ -98,5 +99,25 @@ fn a_trigger_that_is_busy_under_its_old_job_and_its_new_one_drops_each_time_once
         Work(0),
         Clock(3),
         Work(0),
+    ]);
+}
+
+#[test]
+fn a_once_that_was_given_a_second_time_keeps_it_when_its_next_time_is_cleared() {
+    let zone = Cell::Zone(ZONES[1]);
+    for clears in [SetNext(0, None), Edit(Sql, 0, zone), Edit(Api, 0, zone)] {
+        let once = Add(Api, 0, Draft(0, Times::Once, FireOnce, 0));
+        assert_holds(&[once, Rest, Edit(Api, 0, Cell::Start(3)), clears, Clock(3), Rest]);
+    }
+}
+
+#[test]
+fn a_schedule_that_was_once_for_a_moment_does_not_catch_up_from_its_start() {
+    assert_holds(&[
+        Add(Api, 0, Draft(0, Times::Cron(10), FireAll, 0)),
+        Work(0),
+        Clock(7),
+        Edit(Sql, 0, Cell::Schedule(Times::Once)),
+        Edit(Sql, 0, Cell::Schedule(Times::Every(3))),
     ]);
 }
