@@ -27,6 +27,7 @@ on_every_database!(
     the_runs_cannot_be_edited,
     the_documented_recipes_work,
     a_once_keeps_its_one_time_through_other_edits,
+    a_once_gets_its_second_time_back_when_its_next_time_is_cleared,
 );
 
 fn a_row_with_only_the_required_columns_is_scheduled(db: &Db) {
@@ -366,4 +367,15 @@ fn a_once_keeps_its_one_time_through_other_edits(db: &Db) {
     world.store_calendar("c", "WED".parse().unwrap()).unwrap();
     world.run(86_400);
     assert_eq!(world.starts("excluded"), [86_400]);
+}
+
+fn a_once_gets_its_second_time_back_when_its_next_time_is_cleared(db: &Db) {
+    let world = World::new(db);
+    world.schedule(Job::new("ok"), Trigger::once("t", t0())).unwrap();
+    world.run(1);
+    db.set("t", &format!("start_time = {}", World::millis(50)));
+    world.run(1);
+    db.set("t", "next_fire_time = NULL");
+    world.run(100);
+    assert_eq!(world.starts("t"), [0, 50]);
 }
