@@ -21,7 +21,7 @@ impl Model {
             if matches!(step, Step::Work(_) | Step::Rest | Step::Clock(_)) {
                 let trigger = self.triggers.get_mut(&index).unwrap();
                 trigger.unsettled.clear();
-                trigger.is_new = false;
+                trigger.is_new &= row.error.is_some();
                 trigger.seen_complete = trigger.complete;
             }
             self.check_next_time(index, row, step)?;
@@ -174,7 +174,9 @@ impl Model {
         let mut runs = self.firings.values().flat_map(|firing| firing.runs.values());
         let behind_a_retry = runs.any(|run| {
             let is_due = run.outcome == Outcome::Pending && run.due <= millis(self.now);
-            let is_ready = !self.is_held_by_pause(run) && self.sound_job(run.job).is_some();
+            // A run that is waiting its turn learns of a pause only when that turn comes.
+            let is_held = self.is_held_by_pause(run) && !trigger.paused;
+            let is_ready = !is_held && self.sound_job(run.job).is_some();
             run.trigger == Some(index) && is_due && is_ready
         });
         let must_wait = behind_a_retry || self.must_wait(world, visit);

@@ -108,6 +108,9 @@ impl TriggerModel {
             && self.unsettled.iter().all(|&was| was == self.due);
         let earlier = self.replan.map(|replan| replan.floor);
         let earlier = earlier.into_iter().chain(self.is_new.then_some(self.spec.start));
+        // Edits that no scheduler has seen yet act as one.
+        let earlier =
+            earlier.chain(self.unsettled.iter().flatten().copied().filter(|_| keeps_owed));
         self.replan = Some(Replan {
             owed: due.filter(|_| certain),
             floor: earlier.chain(due).fold(now, i64::min),
