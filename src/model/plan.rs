@@ -98,7 +98,7 @@ impl Edited {
         // An excluded firing that was owed passes its claim to the next time that was missed.
         let after = self.owed().map_or(after, |due| due.min(after));
         let next = table.next_after(after.max(self.spent.unwrap_or(i64::MIN)));
-        let has_fired = once && self.spent.is_some();
+        let has_fired = once && self.spent >= Some(table.start);
         if next.is_none() && !has_fired && table.next_after(i64::MIN).is_none() {
             return Err(never_fires(table));
         }

@@ -5,7 +5,7 @@ use quartzite::{Concurrency, WhenBusy};
 
 use super::play;
 use super::steps::{Reach, Route::*, Step, Step::*};
-use super::terms::{Cell, Draft, JobSpec, Times, ZONES, instant};
+use super::terms::{Cell, Draft, Excluded, JobSpec, Times, ZONES, instant};
 use super::world::World;
 
 #[track_caller]
@@ -119,5 +119,20 @@ fn a_schedule_that_was_once_for_a_moment_does_not_catch_up_from_its_start() {
         Clock(7),
         Edit(Sql, 0, Cell::Schedule(Times::Once)),
         Edit(Sql, 0, Cell::Schedule(Times::Every(3))),
+    ]);
+}
+
+#[test]
+fn a_once_whose_second_time_is_excluded_fires_when_the_calendar_allows_it() {
+    assert_holds(&[
+        SetCalendar(Api, Excluded::Seconds(10, 19)),
+        Add(Api, 0, Draft(0, Times::Once, FireOnce, 0)),
+        Edit(Sql, 0, Cell::UsesCalendar(true)),
+        Rest,
+        Edit(Sql, 0, Cell::Start(12)),
+        Rest,
+        SetCalendar(Sql, Excluded::Seconds(31, 40)),
+        Clock(12),
+        Rest,
     ]);
 }

@@ -152,9 +152,17 @@ impl World {
         scheduler
     }
 
-    /// Lets both schedulers store results, heed interrupts and look over edits.
+    /// What one scheduler does can free or interrupt the other's work, so this goes on until nothing
+    /// commits.
     pub fn settle(&self) {
-        self.schedulers.iter().for_each(|one| self.clock.run_for(one, Duration::ZERO));
+        let version =
+            || -> i64 { self.sql.query_row("PRAGMA data_version", [], |row| row.get(0)).unwrap() };
+        let quiet = (0..1000).any(|_| {
+            let before = version();
+            self.schedulers.iter().for_each(|one| self.clock.run_for(one, Duration::ZERO));
+            version() == before
+        });
+        assert!(quiet, "the schedulers never stop writing");
     }
 
     pub fn work(&self, which: usize) {
@@ -164,17 +172,9 @@ impl World {
         scheduler.standby();
     }
 
-    /// What one scheduler does can free work for the other, so this goes on until nothing commits.
     pub fn rest(&self) {
-        let version =
-            || -> i64 { self.sql.query_row("PRAGMA data_version", [], |row| row.get(0)).unwrap() };
         self.schedulers.iter().for_each(|one| one.start().unwrap());
-        let quiet = (0..1000).any(|_| {
-            let before = version();
-            self.settle();
-            version() == before
-        });
-        assert!(quiet, "the schedulers never stop writing");
+        self.settle();
         self.schedulers.iter().for_each(Scheduler::standby);
     }
 
