@@ -347,7 +347,7 @@ BEGIN
         SELECT coalesce(min(handler), ''), min(job_id) FILTER (WHERE concurrency = 'per_job') INTO NEW.job_handler, NEW.serial_job
         FROM quartzite_jobs WHERE job_group = NEW.job_group AND job_name = NEW.job_name;
         NEW.edit_time := moment;
-        NEW.edit := CASE WHEN NEW.next_fire_time IS NULL AND NEW.trigger_state <> 'COMPLETE' THEN 3
+        NEW.edit := CASE WHEN NEW.next_fire_time IS NULL AND NEW.trigger_state <> 'COMPLETE' THEN 4
                          ELSE (NEW.trigger_state <> 'WAITING' OR NEW.error IS NOT NULL OR NEW.job_handler = '')::INTEGER END;
         IF NEW.trigger_state NOT IN ('PAUSED', 'PAUSED_BLOCKED', 'COMPLETE') AND quartzite_has_pause(NEW.trigger_group, NEW.job_group) THEN
             NEW.trigger_state := 'PAUSED';
@@ -365,16 +365,14 @@ BEGIN
     IF lower(trim(NEW.schedule)) <> lower(trim(OLD.schedule)) OR lower(NEW.time_zone) <> lower(OLD.time_zone)
        OR (NEW.next_fire_time IS NULL AND OLD.next_fire_time IS NOT NULL) THEN
         -- A `once` whose time is cleared before it fired gets another.
-        NEW.edit := CASE WHEN lower(trim(NEW.schedule)) = 'once' AND OLD.next_fire_time IS NOT NULL THEN 3
-                         WHEN lower(trim(NEW.schedule)) <> 'once' AND lower(trim(OLD.schedule)) = 'once' THEN 2
-                         ELSE greatest(NEW.edit, 2) END;
+        NEW.edit := greatest(NEW.edit, CASE WHEN lower(trim(NEW.schedule)) = 'once' AND OLD.next_fire_time IS NOT NULL THEN 3 ELSE 2 END);
         NEW.edit_time := moment;
         NEW.next_fire_time := nullif(NEW.next_fire_time, OLD.next_fire_time);
     END IF;
     IF NEW.start_time <> OLD.start_time OR lower(trim(NEW.schedule)) <> lower(trim(OLD.schedule)) THEN
         NEW.shift_ms := 0;
         -- A `once` that has fired gets a new time only from this.
-        NEW.edit := CASE WHEN lower(trim(NEW.schedule)) = 'once' THEN 3 ELSE NEW.edit END;
+        NEW.edit := CASE WHEN lower(trim(NEW.schedule)) = 'once' THEN greatest(NEW.edit, 3) ELSE NEW.edit END;
     END IF;
     -- A next time that was given rules over both.
     IF nullif(NEW.next_fire_time, OLD.next_fire_time) IS NOT NULL THEN

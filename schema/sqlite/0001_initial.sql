@@ -70,7 +70,7 @@ CREATE TABLE quartzite_triggers (
     -- private
     trigger_id     INTEGER PRIMARY KEY AUTOINCREMENT,
     revision       INTEGER DEFAULT 0, -- raised by the scheduler's writes, which are not edits
-    edit           INTEGER DEFAULT 0, -- still to do: 1 check, 2 compute the next time, 3 compute the first
+    edit           INTEGER DEFAULT 0, -- still to do: 1 check, 2 compute the next time, 3 even of a spent once, 4 the first
     edit_time      INTEGER,
     deferred_edit  INTEGER DEFAULT 0, -- what could not be done while the row was faulty
     job_handler    TEXT DEFAULT '',   -- a copy, so that an instance reads only what it can run
@@ -382,7 +382,7 @@ BEGIN
         serial_job  = (SELECT j.job_id FROM quartzite_jobs j
                        WHERE j.job_group = quartzite_triggers.job_group AND j.job_name = quartzite_triggers.job_name
                          AND j.concurrency = 'per_job'),
-        edit        = CASE WHEN next_fire_time IS NULL AND trigger_state <> 'COMPLETE' THEN 3
+        edit        = CASE WHEN next_fire_time IS NULL AND trigger_state <> 'COMPLETE' THEN 4
                            ELSE trigger_state <> 'WAITING' OR error IS NOT NULL END,
         edit_time   = CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)
     WHERE trigger_id = NEW.trigger_id;
@@ -442,8 +442,7 @@ BEGIN
     SET edit = CASE WHEN next_fire_time IS NOT OLD.next_fire_time AND next_fire_time IS NOT NULL THEN 1
                     WHEN lower(trim(schedule)) = 'once'
                          AND (start_time IS NOT OLD.start_time OR lower(trim(OLD.schedule)) <> 'once'
-                              OR (next_fire_time IS NULL AND OLD.next_fire_time IS NOT NULL)) THEN 3
-                    WHEN lower(trim(schedule)) <> 'once' AND lower(trim(OLD.schedule)) = 'once' THEN 2
+                              OR (next_fire_time IS NULL AND OLD.next_fire_time IS NOT NULL)) THEN max(edit, 3)
                     ELSE max(edit, 1) END,
         deferred_edit = CASE WHEN next_fire_time IS NOT OLD.next_fire_time AND next_fire_time IS NOT NULL THEN 0 ELSE deferred_edit END
     WHERE trigger_id = NEW.trigger_id;

@@ -17,8 +17,10 @@ pub(crate) enum Edit {
     Check = 1,
     /// Compute its next time from the moment of the edit.
     Replan = 2,
-    /// Compute its first time: it is new, or is a `once` that has been given a new time.
-    New = 3,
+    /// As `Replan`, and a `once` starts afresh.
+    Rearm = 3,
+    /// Compute its first time.
+    New = 4,
 }
 
 impl Edit {
@@ -26,7 +28,8 @@ impl Edit {
         match number {
             0 => Self::None,
             2 => Self::Replan,
-            3 => Self::New,
+            3 => Self::Rearm,
+            4 => Self::New,
             _ => Self::Check,
         }
     }
@@ -37,7 +40,7 @@ impl Edit {
         let moves =
             !same_text(&old.schedule, &new.schedule) || old.start_millis() != new.start_millis();
         if new.is_once() && (moves || cleared) {
-            Self::New
+            Self::Rearm
         } else if changes_schedule(old, new)
             || bounds(old) != bounds(new)
             || old.calendar != new.calendar
@@ -83,7 +86,7 @@ impl Edited {
         let once = table.schedule.is_once();
         // Its one time need not be its start: someone may have moved it, and it may be spent.
         match self.next {
-            _ if !once || self.edit == Edit::New => {}
+            _ if !once || self.edit >= Edit::Rearm => {}
             Some(next) if !table.excludes(next.max(table.start)) => return Ok(Some(next)),
             Some(_) => {
                 return Err("it never fires: its calendar or end_time excludes its time".into());

@@ -239,6 +239,12 @@ macro_rules! release_next {
     };
 }
 
+macro_rules! release_firing {
+    ($which:literal) => {
+        concat!("UPDATE quartzite_pending_runs SET hold = 0 WHERE hold = 1 AND ", $which)
+    };
+}
+
 /// Reads an id, the shards left and the verdict.
 pub(super) fn firing_row(mut cells: Cells<'_>) -> FiringRow {
     FiringRow { id: cells.int(), shards_left: cells.number(), verdict: cells.optional_string() }
@@ -254,6 +260,6 @@ pub(super) fn outcome_count(mut cells: Cells<'_>) -> OutcomeCount {
 }
 
 pub(super) use {
-    identity, release_next, select_jobs, select_pending, select_running, select_standings,
-    select_triggers,
+    identity, release_firing, release_next, select_jobs, select_pending, select_running,
+    select_standings, select_triggers,
 };

@@ -231,6 +231,8 @@ pub(crate) trait Runs {
     fn release_paused(&mut self, trigger_ids: &[i64]) -> Result<()>;
     /// Lifts `Hold::Turn` from the runs of the lane's earliest firing that has it.
     fn release_next(&mut self, lane: &Lane) -> Result<()>;
+    /// Lifts `Hold::Turn` from the lane's runs of one firing.
+    fn release_firing(&mut self, lane: &Lane, firing: i64) -> Result<()>;
 
     fn running(&mut self, pick: PickRunning<'_>) -> Result<Vec<RunningRow>>;
     /// Those of the runs that this instance still has, each with the interrupt asked of it.

@@ -199,7 +199,7 @@ impl Work<'_> {
         mut new: Trigger,
         if_faulty: IfFaulty,
     ) -> Result<()> {
-        self.review(std::slice::from_mut(&mut row))?;
+        self.replan(&mut row)?;
         let tolerated = if_faulty == IfFaulty::RefuseUnlessItWas && row.error.is_some();
         let old = &row.trigger;
         new.start_time.get_or_insert(instant(self.now));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::db::PickTriggers;
-use super::lanes::find;
+use super::lanes::{Vacancy, find};
 use super::rows::{End, Hold, PendingRow, RunRow};
 use super::start::Started;
 use super::work::Work;
@@ -169,7 +169,7 @@ impl Work<'_> {
             self.wake_by(row.run.due);
         }
         self.tx.insert_pending(&successors.into_values().collect::<Vec<_>>())?;
-        self.settle_lanes(ended.iter().map(|ended| (&ended.run.job, ended.run.trigger.as_ref())))
+        self.settle_lanes(ended.iter().map(|ended| Vacancy::left_by(ended.run)))
     }
 
     /// The retries and recoveries that are called for, by the id of the run that each follows.

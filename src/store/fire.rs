@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::db::{Claimant, PickPending, PickTriggers};
+use super::lanes::Vacancy;
 use super::rows::{End, Hold, Lane, Progress, RunRow, TriggerRow};
 use super::start::{Pass, Started};
 use super::work::{ReadyJob, Sound, Traffic, Work};
@@ -211,7 +212,11 @@ impl Work<'_> {
             .iter()
             .map(|&index| (&rows[index].trigger.job, rows[index].reference()))
             .collect();
-        self.settle_lanes(ended.iter().map(|(job, trigger)| (*job, Some(trigger))))?;
+        self.settle_lanes(ended.iter().map(|(job, trigger)| Vacancy {
+            job,
+            trigger: Some(trigger),
+            firing: None,
+        }))?;
         replaced.iter().try_for_each(|lane| self.replace_runs(lane))
     }
 

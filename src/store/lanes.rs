@@ -3,11 +3,33 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::db::PickTriggers;
-use super::rows::{Lane, Standing, TriggerRef};
+use super::rows::{Activity, Lane, RunRow, Standing, TriggerRef};
 use super::start::SIBLINGS;
 use super::work::Work;
 use crate::Result;
 use crate::model::{Event, Key, Situation, TriggerState};
+
+/// A job and trigger that may have made room for something else.
+#[derive(Clone, Copy)]
+pub(super) struct Vacancy<'a> {
+    pub job: &'a Key,
+    pub trigger: Option<&'a TriggerRef>,
+    /// The firing whose run has ended or been put on hold.
+    pub firing: Option<i64>,
+}
+
+impl<'a> Vacancy<'a> {
+    pub(super) fn left_by(run: &'a RunRow) -> Self {
+        Self { job: &run.job, trigger: run.trigger.as_ref(), firing: Some(run.firing) }
+    }
+
+    fn is_in(&self, lane: &Lane) -> bool {
+        match lane {
+            Lane::Job(key) => key == self.job,
+            Lane::Trigger(one) => self.trigger.is_some_and(|own| own.key == one.key),
+        }
+    }
+}
 
 impl Work<'_> {
     /// The standings of those of the triggers that exist, by id.
@@ -27,11 +49,11 @@ impl Work<'_> {
     /// that have nothing left.
     pub(super) fn settle_lanes<'r>(
         &mut self,
-        runs: impl Iterator<Item = (&'r Key, Option<&'r TriggerRef>)>,
+        vacancies: impl Iterator<Item = Vacancy<'r>> + Clone,
     ) -> Result<()> {
         let mut serial_jobs = BTreeMap::new();
         let mut triggers: Vec<(TriggerRef, Option<&Key>)> = Vec::new();
-        for (key, trigger) in runs {
+        for Vacancy { job: key, trigger, .. } in vacancies.clone() {
             let serial_id = self.job(key)?.ok().and_then(|job| job.serial_id());
             serial_jobs.extend(serial_id.map(|id| (id, key)));
             triggers.extend(trigger.map(|trigger| (trigger.clone(), serial_id.map(|_| key))));
@@ -52,9 +74,7 @@ impl Work<'_> {
             let Some(standing) = find(&standings, trigger.id) else { continue };
             let lane = Lane::Trigger(trigger);
             let own = traffic.of(&lane);
-            if own.pending && own.running.is_none() {
-                self.tx.release_next(&lane)?;
-            }
+            self.release_waiting(&lane, own, vacancies.clone())?;
             let gate = serial_job.map_or(own, |key| traffic.of(&Lane::Job(key.clone())));
             let state = Situation {
                 paused: standing.state.is_paused(),
@@ -78,9 +98,7 @@ impl Work<'_> {
         for (id, key) in serial_jobs {
             let lane = Lane::Job(key.clone());
             let activity = traffic.of(&lane);
-            if activity.pending && activity.running.is_none() {
-                self.tx.release_next(&lane)?;
-            }
+            self.release_waiting(&lane, activity, vacancies.clone())?;
             if !activity.is_busy(self.now) {
                 let moves = [
                     (TriggerState::Blocked, TriggerState::Waiting),
@@ -90,6 +108,25 @@ impl Work<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Lets the runs whose turn has come be claimed.
+    fn release_waiting<'r>(
+        &mut self,
+        lane: &Lane,
+        activity: Activity,
+        mut vacancies: impl Iterator<Item = Vacancy<'r>>,
+    ) -> Result<()> {
+        match activity.running {
+            _ if !activity.pending => Ok(()),
+            None => self.tx.release_next(lane),
+            // An edit of a job or trigger can leave two firings going in one lane. The shards of
+            // one may then have been waiting for the other.
+            Some(firing) if vacancies.any(|one| one.firing != Some(firing) && one.is_in(lane)) => {
+                self.tx.release_firing(lane, firing)
+            }
+            Some(_) => Ok(()),
+        }
     }
 
     /// Swaps each trigger that is gone for the one that now has its key, which may be waiting.

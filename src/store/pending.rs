@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::db::{Claimant, PickPending, PickRunning, PickTriggers};
 use super::finish::Ended;
+use super::lanes::Vacancy;
 use super::rows::{End, FiringRow, Hold, JobRow, Lane, PendingRow, RunRow, TriggerRow};
 use super::start::{Pass, Started};
 use super::work::{JobFault, ReadyJob, Work};
@@ -120,7 +121,7 @@ impl Work<'_> {
             self.interrupt_lane(lane, InterruptReason::Replace)?;
         }
         // A run that a pause holds blocks nothing.
-        self.settle_lanes(held[..paused].iter().map(|row| (&row.run.job, row.run.trigger.as_ref())))
+        self.settle_lanes(held[..paused].iter().map(|row| Vacancy::left_by(&row.run)))
     }
 
     fn admit(&mut self, row: &mut PendingRow, trigger: Option<&TriggerRow>) -> Result<Admission> {

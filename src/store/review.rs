@@ -110,7 +110,8 @@ impl Work<'_> {
         Ok(if marked_at_once || stays_blocked { ready.lane(Some(&row.reference())) } else { None })
     }
 
-    fn replan(&mut self, row: &mut TriggerRow) -> Result<()> {
+    /// Brings a row's error and next time up to date in memory.
+    pub(super) fn replan(&mut self, row: &mut TriggerRow) -> Result<()> {
         let at = self.moment_of_edit(row);
         let (edit, policy) = (row.edit.max(row.deferred), row.trigger.misfire_policy);
         let edited = Edited { edit, at, next: row.next, spent: row.prev.max(row.dropped), policy };
@@ -128,7 +129,7 @@ impl Work<'_> {
         match planned {
             Ok(next) => (row.next, row.error) = (next, None),
             Err(error) => {
-                if replans && (!row.trigger.is_once() || edit == Edit::New) {
+                if replans && (!row.trigger.is_once() || edit >= Edit::Rearm) {
                     row.next = edited.owed();
                 }
                 if row.error.as_ref() != Some(&error) {
@@ -149,7 +150,7 @@ impl Work<'_> {
             return stamp;
         }
         // SQL stamps a row with the real time, which means nothing to an injected clock.
-        if row.edit == Edit::New && row.trigger.start_millis() == Some(stamp) {
+        if row.edit >= Edit::Rearm && row.trigger.start_millis() == Some(stamp) {
             row.trigger.start_time = Some(instant(self.now));
         }
         self.now

@@ -28,7 +28,10 @@ impl Engine {
 
     /// Whether some workers may be all taken after the next turn, by runs that are going already.
     pub(super) fn is_saturated(&self, orders: Orders) -> bool {
-        self.going != [0; 2] && (self.last.saturated || self.free(orders).contains(&Some(0)))
+        let free = self.free(orders);
+        self.going != [0; 2]
+            && free != [None; 2]
+            && (self.last.saturated || free.contains(&Some(0)))
     }
 
     pub(super) fn turn(

@@ -5,7 +5,8 @@ use super::tx::{PgTx, arrays};
 use crate::Result;
 use crate::model::InterruptReason;
 use crate::store::columns::{
-    firing_row, identity, pending_row, release_next, running_row, select_pending, select_running,
+    firing_row, identity, pending_row, release_firing, release_next, running_row, select_pending,
+    select_running,
 };
 use crate::store::db::{PickPending, PickRunning, Runs};
 use crate::store::rows::{
@@ -233,6 +234,20 @@ impl Runs for PgTx<'_> {
             Lane::Job(key) => self.write(
                 release_next!("job_group = $1 AND job_name = $2"),
                 &[&key.group(), &key.name()],
+            ),
+        }
+        .map(drop)
+    }
+
+    fn release_firing(&mut self, lane: &Lane, firing: i64) -> Result<()> {
+        match lane {
+            Lane::Trigger(trigger) => self.write(
+                release_firing!("firing_id = $1 AND trigger_id = $2"),
+                &[&firing, &trigger.id],
+            ),
+            Lane::Job(key) => self.write(
+                release_firing!("firing_id = $1 AND job_group = $2 AND job_name = $3"),
+                &[&firing, &key.group(), &key.name()],
             ),
         }
         .map(drop)

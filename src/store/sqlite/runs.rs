@@ -6,7 +6,8 @@ use crate::model::{InterruptReason, Key};
 use crate::rusqlite::{self, Statement};
 use crate::store::cells::Cells;
 use crate::store::columns::{
-    firing_row, identity, pending_row, release_next, running_row, select_pending, select_running,
+    firing_row, identity, pending_row, release_firing, release_next, running_row, select_pending,
+    select_running,
 };
 use crate::store::db::{PickPending, PickRunning, Runs};
 use crate::store::rows::{
@@ -251,6 +252,18 @@ impl Runs for SqliteTx<'_> {
             Lane::Job(key) => {
                 self.write(release_next!("job_group = ?1 AND job_name = ?2"), parts(key))
             }
+        }
+        .map(drop)
+    }
+
+    fn release_firing(&mut self, lane: &Lane, firing: i64) -> Result<()> {
+        match lane {
+            Lane::Trigger(trigger) => self
+                .write(release_firing!("firing_id = ? AND trigger_id = ?"), [firing, trigger.id]),
+            Lane::Job(key) => self.write(
+                release_firing!("firing_id = ? AND job_group = ? AND job_name = ?"),
+                (firing, key.group(), key.name()),
+            ),
         }
         .map(drop)
     }

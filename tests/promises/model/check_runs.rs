@@ -102,7 +102,7 @@ impl Model {
         let after = if spec.policy == MisfirePolicy::FireAll { time } else { now };
         trigger.due =
             spec.first_from(after + 1, self.calendar).filter(|_| spec.times != Times::Once);
-        trigger.used = true;
+        (trigger.used, trigger.spent) = (true, spec.times == Times::Once);
         // One catch-up stands for all the times until now.
         trigger.latest = trigger.latest.max(Some(if misfired { after } else { time }));
         self.met.extend(misfired.then_some("a misfire was caught up"));

@@ -15,9 +15,15 @@ impl Model {
     pub fn check_triggers(&mut self, world: &World, step: Step) -> Verdict {
         let rows = world.triggers();
         ensure!(rows.keys().eq(self.triggers.keys()), "wrong triggers exist: {:?}", rows.keys());
+        let cells = world.states();
         for (&index, row) in &rows {
             self.check_pause(index, row)?;
             self.check_error(index, row)?;
+            // A finished row that has been spoilt takes a standing pause only once a scheduler looks.
+            if cells[&index] == "COMPLETE" && row.error.is_some() {
+                let trigger = self.triggers.get_mut(&index).unwrap();
+                trigger.may_be_paused = std::mem::take(&mut trigger.paused);
+            }
             if matches!(step, Step::Work(_) | Step::Rest | Step::Clock(_)) {
                 let trigger = self.triggers.get_mut(&index).unwrap();
                 trigger.unsettled.clear();
@@ -27,7 +33,7 @@ impl Model {
             self.check_next_time(index, row, step)?;
         }
         if step == Step::Rest {
-            for (index, cell) in world.states() {
+            for (index, cell) in cells {
                 let state = rows[&index].state;
                 ensure!(cell == state.to_string(), "a state is stale: t{index} {cell}, {state}");
                 self.check_state_at_rest(world, index, &rows[&index])?;
@@ -47,7 +53,8 @@ impl Model {
             trigger.paused |= standing;
             self.met.insert("a finished trigger came back");
         }
-        trigger.may_be_paused |= standing && (trigger.complete || trigger.due.is_none());
+        trigger.may_be_paused |= standing && (trigger.complete || trigger.timeless);
+        trigger.timeless = row.next_fire_time.is_none();
         (trigger.complete, trigger.seen_complete) = (complete, trigger.seen_complete && complete);
         trigger.paused |= std::mem::take(&mut trigger.may_be_paused) && row.state.is_paused();
         ensure!(
@@ -89,7 +96,7 @@ impl Model {
         let (spec, due) = (trigger.spec, trigger.due);
         if row.error.is_some() {
             // A next time that could not be worked out is counted from the correction.
-            if next.is_none() {
+            if next.is_none() && (due.is_some() || trigger.replan.is_some()) {
                 let floor = due.map_or(now, |due| due.min(now));
                 trigger.replan.get_or_insert(Replan { owed: None, floor, ceiling: now }).owed =
                     None;
@@ -107,6 +114,7 @@ impl Model {
                 spec.first_from(now + 1, calendar).filter(|_| spec.times != Times::Once);
             ensure!(may_drop && next == following, "a next time moved: t{index} {due:?}, {next:?}");
             (trigger.used, trigger.latest) = (true, trigger.latest.max(Some(now)));
+            trigger.spent = spec.times == Times::Once;
             self.met.insert("due times were dropped");
         }
         let trigger = self.triggers.get_mut(&index).unwrap();
@@ -128,6 +136,10 @@ impl Model {
     fn check_replan(&mut self, index: usize, replan: Replan, next: Option<i64>) -> Verdict {
         let (trigger, calendar) = (&self.triggers[&index], self.calendar);
         let spec = trigger.spec;
+        if trigger.spent {
+            ensure!(next.is_none(), "a spent once came back: t{index} {next:?}");
+            return Ok(());
+        }
         if replan.owed.is_some_and(|owed| spec.first_from(owed, calendar) == Some(owed)) {
             ensure!(next == replan.owed, "an edit lost a firing: t{index} {replan:?}, {next:?}");
             self.met.insert("a firing stayed owed through an edit");

@@ -26,6 +26,8 @@ pub struct TriggerModel {
     pub complete: bool,
     /// Whether it has been so ever since a scheduler last looked, with its state cell untouched.
     pub seen_complete: bool,
+    /// Whether it had no next time after the last step, if only because it was faulty.
+    pub timeless: bool,
     pub due: Option<i64>,
     /// The scheduled times of its firings.
     pub fired: BTreeSet<i64>,
@@ -34,6 +36,8 @@ pub struct TriggerModel {
     pub is_new: bool,
     /// Whether any of its times has been fired or dropped.
     pub used: bool,
+    /// Whether it is a `once` that has used its time, and has not been given another.
+    pub spent: bool,
     /// An edit whose effect on `due` has not been seen yet.
     pub replan: Option<Replan>,
     /// What `due` has been since a scheduler last looked. Edits in between may count as one.
@@ -206,7 +210,7 @@ impl Model {
                     None => trigger.replan(now, false),
                     Some(next) => {
                         (trigger.due, trigger.replan) = (Some(now + next), None);
-                        trigger.is_new = false;
+                        (trigger.is_new, trigger.spent) = (false, false);
                         // Whoever sets the next time back asks for those times again.
                         trigger.fired.retain(|&time| time < now + next);
                     }
@@ -266,8 +270,10 @@ impl Model {
             declared: None,
             paused: self.has_standing_pause(index, spec.job),
             may_be_paused: false,
+            spent: false,
             complete: false,
             seen_complete: false,
+            timeless: false,
             due: None,
             fired: BTreeSet::new(),
             latest: None,
@@ -305,6 +311,7 @@ impl Model {
         let old = trigger.spec;
         cells.iter().for_each(|&cell| trigger.spec.set(cell, self.now));
         let new = trigger.spec;
+        trigger.spent &= (old.times, old.start) == (new.times, new.start);
         let bounds = |spec: TriggerSpec| (spec.start, spec.end, spec.repeats, spec.uses_calendar);
         if (old.times, old.zone) != (new.times, new.zone) {
             trigger.replan(self.now, false);

@@ -136,3 +136,57 @@ fn a_once_whose_second_time_is_excluded_fires_when_the_calendar_allows_it() {
         Rest,
     ]);
 }
+
+#[test]
+fn a_faulty_schedule_that_was_once_for_a_while_does_not_catch_up_from_its_start() {
+    assert_holds(&[
+        Add(Api, 0, Draft(0, Times::Cron(10), FireAll, -5)),
+        EditAll(Cell::Zone("Mars/Olympus")),
+        EditAll(Cell::Schedule(Times::Once)),
+        Clock(2),
+        EditAll(Cell::Schedule(Times::Every(7))),
+        EditAll(Cell::Zone(ZONES[1])),
+    ]);
+}
+
+#[test]
+fn a_finished_trigger_that_leaves_a_faulty_job_leaves_its_groups_pause_too() {
+    assert_holds(&[
+        Add(Api, 0, Draft(1, Times::Once, FireOnce, 0)),
+        Rest,
+        Pause(Sql, Reach::JobGroup(1)),
+        SpoilJob(1, true),
+        Declare(0, Draft(0, Times::Every(3), FireOnce, 0)),
+    ]);
+}
+
+#[test]
+fn shards_that_waited_for_an_overlapping_firing_start_when_it_ends() {
+    let wide = JobSpec { takes: 8, shards: 6, ..JobSpec::DECLARED };
+    assert_holds(&[
+        StoreJob(0, JobSpec { takes: 3, ..JobSpec::DECLARED }),
+        FireJob(0),
+        Work(0),
+        StoreJob(0, wide),
+        FireJob(0),
+        Work(0),
+        SetConcurrency(Api, 0, Concurrency::PerJob, WhenBusy::Wait),
+        Rest,
+        Clock(3),
+        Rest,
+    ]);
+}
+
+#[test]
+fn a_scheduler_in_standby_replaces_no_run() {
+    let (concurrency, when_busy) = (Concurrency::PerJob, WhenBusy::Replace);
+    let job = JobSpec { concurrency, when_busy, takes: 8, shards: 2, ..JobSpec::DECLARED };
+    let mut world = World::new();
+    world.perform(StoreJob(0, job));
+    world.perform(FireJob(0));
+    // Both its workers are taken when it goes into standby.
+    world.work(0);
+    world.perform(FireJob(0));
+    world.settle();
+    assert_eq!(world.journal.lock().going.len(), 2);
+}
