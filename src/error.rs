@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use crate::model::Key;
 use crate::schedule::ScheduleError;
 
 /// A `Result` whose error is Quartzite's [`Error`].
@@ -11,7 +12,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A schedule, time zone or calendar could not be read.
+    /// A schedule, time zone or calendar could not be parsed. `?` makes it from a
+    /// [`ScheduleError`]; the store reports the same faults as [`Error::Invalid`].
     #[error(transparent)]
     Schedule(#[from] ScheduleError),
     /// A value is malformed or past a limit.
@@ -35,6 +37,7 @@ pub enum Error {
     Busy,
     /// The store could not be opened, and was left as it was.
     #[error("cannot open {location}: {reason}")]
+    #[non_exhaustive]
     Open {
         /// The path, or the URL without its password.
         location: String,
@@ -62,14 +65,17 @@ impl Error {
         Self::Open { location: location.to_owned(), reason }
     }
 
+    /// A dotted name in the default group looks just like one in a group, which may well exist.
+    pub(crate) fn missing(what: &str, key: &Key) -> Self {
+        Self::NotFound(match key.group() {
+            Key::DEFAULT_GROUP if key.name().contains('.') => {
+                format!("{what} {key} (in the group DEFAULT)")
+            }
+            _ => format!("{what} {key}"),
+        })
+    }
+
     pub(crate) fn invalid(subject: impl Display, reason: impl Display) -> Self {
         Self::Invalid { subject: subject.to_string(), reason: reason.to_string() }
-    }
-}
-
-/// Lets `?` accept a ready [`Schedule`](crate::Schedule) where text would have been parsed.
-impl From<std::convert::Infallible> for Error {
-    fn from(never: std::convert::Infallible) -> Self {
-        match never {}
     }
 }

@@ -88,7 +88,7 @@ libfuzzer_sys::fuzz_target!(|edits: Vec<(u8, Cell)>| {
     store.upcoming("odd", 3).ok();
     for acquired in store.acquire_next_triggers(instance, store.now(), 9).unwrap() {
         if let Fired::Started(firing) = store.trigger_fired(instance, &acquired).unwrap() {
-            assert!(store.triggered_job_complete(firing, Completion::failed("on purpose")).unwrap());
+            assert!(store.triggered_job_complete(&firing, Completion::failed("on purpose")).unwrap());
         }
     }
     store.health().unwrap();

@@ -410,6 +410,7 @@ BEGIN
     WHERE upper(trim(NEW.trigger_state)) = 'COMPLETE' AND OLD.trigger_state <> 'COMPLETE' AND trigger_id = NEW.trigger_id;
 END;
 
+-- Marks an edit as Edit::between does for the API, and as the PostgreSQL schema does.
 CREATE TRIGGER quartzite_trigger_edited
 AFTER UPDATE OF trigger_name, trigger_group, job_name, job_group, schedule, time_zone, start_time, end_time,
     repeat_count, calendar_name, misfire_policy, priority, job_data, next_fire_time, prev_fire_time, error

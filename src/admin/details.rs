@@ -63,7 +63,7 @@ pub(super) fn trigger(store: &JobStore, key: &Key) -> Answer<TriggerInfo> {
 }
 
 pub(super) fn run(store: &JobStore, id: RunId) -> Answer<RunInfo> {
-    store.run(id)?.ok_or_else(|| Problem::missing(format_args!("run {id}")))
+    store.run_info(id)?.ok_or_else(|| Problem::missing(format_args!("run {id}")))
 }
 
 /// Job data as a role may see it. Any of it can be secret, so a reader sees none; `env` is where

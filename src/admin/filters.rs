@@ -15,8 +15,6 @@ use crate::{
 
 const USUAL_ROWS: usize = 50;
 pub(super) const MOST_ROWS: usize = 500;
-/// How late a trigger must be to be listed as overdue: the store's default misfire threshold.
-const OVERDUE: TimeDelta = TimeDelta::seconds(60);
 
 macro_rules! filter {
     ($name:ident { $($field:ident),+ }) => {
@@ -70,7 +68,9 @@ impl TriggerFilter {
         }
         match given(&self.state) {
             Some(state) if state.eq_ignore_ascii_case("overdue") => {
-                query = query.due_before(store.now() - OVERDUE);
+                let late = TimeDelta::from_std(store.misfire_threshold()).ok();
+                let before = late.and_then(|late| store.now().checked_sub_signed(late));
+                query = query.due_before(before.unwrap_or(DateTime::<Utc>::MIN_UTC));
             }
             Some(state) => query = query.state(state.parse::<TriggerState>()?),
             None => {}
@@ -268,15 +268,25 @@ fn day(text: &str) -> Option<chrono::NaiveDate> {
 }
 
 fn age(text: &str) -> Option<TimeDelta> {
-    let text = text.trim_end_matches(" AGO");
-    let (count, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
+    let (mut total, mut rest) = term(text.trim_end_matches(" AGO"))?;
+    while !rest.is_empty() {
+        let (more, after) = term(rest)?;
+        (total, rest) = (total.checked_add(&more)?, after);
+    }
+    Some(total)
+}
+
+/// The number and unit that start a text, and what follows them.
+fn term(text: &str) -> Option<(TimeDelta, &str)> {
+    let (count, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
+    let (unit, rest) = rest.split_at(rest.find(|c: char| c.is_ascii_digit()).unwrap_or(rest.len()));
     let seconds = match unit.trim() {
-        "S" | "SEC" | "SECOND" | "SECONDS" => 1,
-        "M" | "MIN" | "MINUTE" | "MINUTES" => 60,
-        "H" | "HOUR" | "HOURS" => 3600,
+        "S" | "SEC" | "SECS" | "SECOND" | "SECONDS" => 1,
+        "M" | "MIN" | "MINS" | "MINUTE" | "MINUTES" => 60,
+        "H" | "HR" | "HRS" | "HOUR" | "HOURS" => 3600,
         "D" | "DAY" | "DAYS" => 86_400,
         "W" | "WEEK" | "WEEKS" => 7 * 86_400,
         _ => return None,
     };
-    TimeDelta::try_seconds(count.parse::<i64>().ok()?.checked_mul(seconds)?)
+    Some((TimeDelta::try_seconds(count.parse::<i64>().ok()?.checked_mul(seconds)?)?, rest))
 }

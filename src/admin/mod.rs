@@ -54,6 +54,9 @@ struct Shared {
     access: Access,
 }
 
+/// The version of `axum` whose router [`Admin::router`] returns.
+pub use axum;
+
 type App = axum::extract::State<Arc<Shared>>;
 
 impl Admin {

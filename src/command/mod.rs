@@ -40,7 +40,7 @@
 //! 64 KiB of standard output and standard error, together, are the run's output.
 //!
 //! Each run has a process group of its own. An interrupt sends the group SIGTERM, and SIGKILL after
-//! the [grace period](CommandHandler::grace). If the scheduler's process dies, the group is killed,
+//! [a while](CommandHandler::kill_after). If the scheduler's process dies, the group is killed,
 //! and the recovered run does not start before that. A program that exits by itself may leave
 //! processes in the background, as under cron; they are no longer part of the run.
 
@@ -139,12 +139,12 @@ fn is_secret(name: &OsStr, value: &OsStr) -> bool {
 /// Runs the [`Program`] in a job's data; see the [module](self).
 #[derive(Clone, Debug)]
 pub struct CommandHandler {
-    grace: Duration,
+    kill_after: Duration,
 }
 
 impl Default for CommandHandler {
     fn default() -> Self {
-        Self { grace: Duration::from_secs(5) }
+        Self { kill_after: Duration::from_secs(5) }
     }
 }
 
@@ -152,7 +152,7 @@ impl CommandHandler {
     /// The name to register it under, so that it runs the jobs that `quartzite add` makes.
     pub const NAME: &str = "command";
 
-    /// A handler with the default grace period.
+    /// A handler with the default settings.
     pub fn new() -> Self {
         Self::default()
     }
@@ -160,8 +160,8 @@ impl CommandHandler {
     /// How long an interrupted program has between SIGTERM and SIGKILL. Too short, and it cannot
     /// clean up; past the [shutdown's deadline](crate::Shutdown::deadline), and its run is recovered
     /// as after a crash. Default: 5 seconds.
-    pub fn grace(self, grace: Duration) -> Self {
-        Self { grace }
+    pub fn kill_after(self, kill_after: Duration) -> Self {
+        Self { kill_after }
     }
 }
 
@@ -176,7 +176,7 @@ impl Handler for CommandHandler {
         run.check_interrupt()?;
         let group = group::Group::new(claim.as_ref())
             .map_err(|error| format!("cannot start the watchdog, /bin/sh: {error}"))?;
-        process::supervise(run, command, group, input, self.grace)
+        process::supervise(run, command, group, input, self.kill_after)
     }
 }
 

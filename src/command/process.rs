@@ -47,7 +47,7 @@ pub(super) fn supervise(
     mut command: Command,
     mut group: Group,
     input: Option<String>,
-    grace: Duration,
+    kill_after: Duration,
 ) -> JobResult {
     let name = command.get_program().display().to_string();
     // One pipe for both streams keeps their lines in order.
@@ -68,7 +68,7 @@ pub(super) fn supervise(
     if progress.wait(Duration::MAX, |seen| seen.exited || seen.interrupted).interrupted {
         group.signal(Signal::TERM);
         // A shell dies at once, while its children, which hold the pipe, may still be cleaning up.
-        progress.wait(grace, |seen| seen.exited && seen.output_ended);
+        progress.wait(kill_after, |seen| seen.exited && seen.output_ended);
         group.signal(Signal::KILL);
         progress.wait(Duration::MAX, |seen| seen.exited);
     }

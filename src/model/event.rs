@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 
-use super::{Cause, Key, RunInfo};
+use super::{Cause, FiringId, Key, RunInfo};
 
 /// Something that this scheduler has done or found.
 ///
@@ -22,13 +22,17 @@ pub enum Event {
     /// It could not use the database, and will try again.
     StoreError(crate::Error),
     /// A trigger has fired.
+    #[non_exhaustive]
     TriggerFired {
         /// The trigger.
         trigger: Key,
         /// The time that was due.
         scheduled_time: DateTime<Utc>,
+        /// The firing, as its runs and [`Event::FiringFinished`] name it.
+        firing_id: FiringId,
     },
     /// A trigger has dropped some of its times, by its misfire policy or because it was busy.
+    #[non_exhaustive]
     TriggerSkipped {
         /// The trigger.
         trigger: Key,
@@ -36,6 +40,7 @@ pub enum Event {
         first_time: DateTime<Utc>,
     },
     /// A trigger's row, job or calendar has been found faulty.
+    #[non_exhaustive]
     TriggerError {
         /// The trigger.
         trigger: Key,
@@ -43,7 +48,11 @@ pub enum Event {
         error: String,
     },
     /// A trigger's last run has ended.
-    TriggerCompleted(Key),
+    #[non_exhaustive]
+    TriggerCompleted {
+        /// The trigger.
+        trigger: Key,
+    },
     /// A run has started.
     RunStarted(RunInfo),
     /// A run is still going five seconds after it was told to stop.

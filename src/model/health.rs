@@ -29,7 +29,7 @@ pub struct Health {
     pub pauses: Vec<Scope>,
     /// When a scheduler on this [`JobStore`](crate::JobStore) handle last failed to use the
     /// database, and why. It stays after the scheduler has recovered.
-    pub last_error: Option<(DateTime<Utc>, String)>,
+    pub last_error: Option<StoreFailure>,
 }
 
 impl Health {
@@ -42,6 +42,16 @@ impl Health {
     pub fn is_healthy(&self) -> bool {
         !self.instances.is_empty() && self.overdue == 0 && self.count(TriggerState::Error) == 0
     }
+}
+
+/// A time when a scheduler could not use the database.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct StoreFailure {
+    /// When it was.
+    pub time: DateTime<Utc>,
+    /// What went wrong.
+    pub message: String,
 }
 
 /// A scheduler that has registered with the store.

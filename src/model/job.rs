@@ -42,7 +42,7 @@ keyword! {
 
 /// A row of `quartzite_jobs`: it names a handler and holds data and options.
 ///
-/// Each option is a public field, and has a method of the same name that sets it.
+/// Each option is a public field, and has a method that sets it.
 ///
 /// ```
 /// use std::time::Duration;
@@ -59,7 +59,9 @@ keyword! {
 /// # quartzite::Result::<()>::Ok(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[must_use]
 #[non_exhaustive]
+// Its JSON is also stored, as what was last declared: a renamed field would count as changed.
 pub struct Job {
     /// Its group and name.
     pub key: Key,

@@ -9,8 +9,8 @@ static DEFAULT: LazyLock<Arc<str>> = LazyLock::new(|| Key::DEFAULT_GROUP.into())
 
 /// The group and name of a job or a trigger.
 ///
-/// A string converts to that name in the group `DEFAULT`, and a pair to `(group, name)`. Letter
-/// case matters; spaces around a name do not.
+/// A string converts to that name in the group `DEFAULT`, dots and all, and a pair to
+/// `(group, name)`. Letter case matters; spaces around a name do not.
 ///
 /// ```
 /// use quartzite::Key;
@@ -128,7 +128,7 @@ impl<'de> serde::Deserialize<'de> for Key {
 ///
 /// A pause of a group, or of everything, is a *standing* pause: it also catches triggers that are
 /// added later. Any resume lifts every pause in its scope.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 #[serde(tag = "scope", content = "name", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Scope {

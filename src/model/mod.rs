@@ -13,7 +13,7 @@ mod state;
 mod trigger;
 
 pub use event::Event;
-pub use health::{Health, InstanceInfo, OutcomeCount};
+pub use health::{Health, InstanceInfo, OutcomeCount, StoreFailure};
 pub use job::{Concurrency, Job, WhenBusy};
 pub use key::{Key, Scope};
 pub use query::{JobQuery, RunQuery, TriggerQuery};

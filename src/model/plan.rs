@@ -35,6 +35,7 @@ impl Edit {
     }
 
     /// What a change from `old` to `new` asks for. `cleared` says that it took away a next time.
+    /// The SQL triggers in both schemas mark an edit by SQL in the same way.
     pub(crate) fn between(old: &Trigger, new: &Trigger, cleared: bool) -> Self {
         let bounds = |t: &Trigger| (t.start_millis(), t.end_millis(), t.repeat_count);
         let moves =

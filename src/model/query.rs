@@ -9,6 +9,7 @@ macro_rules! query {
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $field:ident: $type:ty,)+ }) => {
         $(#[$meta])*
         #[derive(Clone, Debug)]
+        #[must_use]
         pub struct $name {
             $(pub(crate) $field: Option<$type>,)+
             pub(crate) limit: usize,
@@ -46,6 +47,8 @@ query! {
     JobQuery {
         /// Only those in this group.
         group: String,
+        /// Only those of exactly this name, in any group.
+        name: String,
         /// Only those after this key: give the last key of a page to get the next page.
         after: Key,
     }
@@ -74,6 +77,7 @@ query! {
         /// Only those whose job is in this group.
         job_group: String,
         /// Only those in this state. `PAUSED` includes `PAUSED_BLOCKED`, and `WAITING` `ACQUIRED`.
+        /// It goes by the stored state, which an edit by SQL changes only once a scheduler has seen it.
         state: TriggerState,
         /// Only those that are waiting to fire and were due before this time.
         due_before: DateTime<Utc>,

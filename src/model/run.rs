@@ -153,6 +153,7 @@ pub struct RunInfo {
 /// The firing whose end fired a chained job or an alarm.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+// Its JSON is also stored with pending runs, so a new field needs a default.
 pub struct Cause {
     /// That firing.
     pub firing_id: FiringId,
@@ -197,6 +198,7 @@ pub(crate) enum Retry {
 
 /// How a run ended, for [`JobStore::triggered_job_complete`](crate::JobStore::triggered_job_complete).
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Completion {
     pub(crate) outcome: Outcome,
     pub(crate) error: Option<String>,

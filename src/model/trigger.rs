@@ -26,7 +26,9 @@ use crate::{Error, Result};
 /// # quartzite::Result::<()>::Ok(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[must_use]
 #[non_exhaustive]
+// Its JSON is also stored, as what was last declared: a renamed field would count as changed.
 pub struct Trigger {
     /// Its group and name.
     pub key: Key,
@@ -55,6 +57,9 @@ pub struct Trigger {
 }
 
 impl Trigger {
+    pub(crate) const DEFAULT_ZONE: &str = "UTC";
+    pub(crate) const DEFAULT_PRIORITY: i32 = 5;
+
     /// A trigger with default options. `schedule` is a [`Schedule`] or its text.
     ///
     /// # Errors
@@ -80,13 +85,13 @@ impl Trigger {
             job: key.clone(),
             key,
             schedule,
-            time_zone: "UTC".into(),
+            time_zone: Self::DEFAULT_ZONE.into(),
             start_time: None,
             end_time: None,
             repeat_count: None,
             calendar: None,
             misfire_policy: MisfirePolicy::default(),
-            priority: 5,
+            priority: Self::DEFAULT_PRIORITY,
             data: None,
         }
     }

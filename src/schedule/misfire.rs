@@ -37,7 +37,9 @@ pub enum MisfirePolicy {
 }
 
 impl MisfirePolicy {
-    const ALL: [Self; 5] = [Self::Smart, Self::FireOnce, Self::Skip, Self::FireAll, Self::Restart];
+    /// Every value.
+    pub const ALL: &[Self] =
+        &[Self::Smart, Self::FireOnce, Self::Skip, Self::FireAll, Self::Restart];
 
     /// The keyword in the `misfire_policy` column.
     pub const fn as_str(self) -> &'static str {
@@ -60,12 +62,13 @@ impl FromStr for MisfirePolicy {
             b'-' | b' ' => b'_',
             _ => byte.to_ascii_lowercase(),
         });
-        let found = Self::ALL.into_iter().find(|policy| policy.as_str().bytes().eq(typed.clone()));
+        let found =
+            Self::ALL.iter().copied().find(|policy| policy.as_str().bytes().eq(typed.clone()));
         found.ok_or_else(|| {
             refusal!(
                 "misfire policy {} is unknown; use one of {}",
                 Quoted(text),
-                Self::ALL.map(Self::as_str).join(", ")
+                Self::ALL.iter().map(|policy| policy.as_str()).collect::<Vec<_>>().join(", ")
             )
         })
     }

@@ -49,6 +49,12 @@ pub struct SchedulerBuilder {
     pub(super) runtime: Option<tokio::runtime::Handle>,
 }
 
+impl std::fmt::Debug for SchedulerBuilder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("SchedulerBuilder").field("store", &self.store).finish_non_exhaustive()
+    }
+}
+
 impl SchedulerBuilder {
     pub(super) fn new(store: JobStore) -> Self {
         Self {

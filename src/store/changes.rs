@@ -19,6 +19,12 @@ pub struct Changes<'a, 'work> {
     failure: Option<Error>,
 }
 
+impl std::fmt::Debug for Changes<'_, '_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Changes").field("failure", &self.failure).finish_non_exhaustive()
+    }
+}
+
 impl<'work> Changes<'_, 'work> {
     pub(super) fn make<T>(
         work: &mut Work<'work>,
@@ -271,13 +277,13 @@ changes! {
     fn resume(scope: Scope) -> usize;
 
     /// Fires a trigger now, by hand. This works while it is paused, obeys its job's concurrency
-    /// rule, and leaves the pause and the next time as they are.
+    /// rule, and leaves the pause and the next time as they are. A pause does hold its retries.
     ///
     /// # Errors
     /// If there is no such trigger, or its job is missing or faulty.
     fn fire_trigger(key: impl Into<Key> => key.into()) -> FiringId;
 
-    /// Fires a job now, by hand, with no trigger.
+    /// Fires a job now, by hand, with no trigger. Only `per_job` concurrency can make it wait.
     ///
     /// # Errors
     /// If the job is missing or faulty.
@@ -292,7 +298,7 @@ changes! {
     /// Tells a run to stop, whichever instance has it, or cancels it if it has not started.
     ///
     /// # Errors
-    /// If the run is neither pending nor running.
+    /// If there is no such run, or it has ended.
     fn interrupt_run(id: RunId) -> ();
 
     /// Tells every run of a job to stop, and cancels the waiting shards and retries of the same

@@ -105,7 +105,9 @@ fn copy(from: &mut dyn Tx, to: &mut dyn Tx, progress: &mut dyn FnMut(u64, u64)) 
         flush(&mut batch)?;
     }
     from.dump(&NOTES, &mut |mut cells| match cells.text() {
-        name if name.starts_with("calendar ") => to.put_note(&name, &cells.text()),
+        name if name.starts_with("calendar ") || name.starts_with("keep ") => {
+            to.put_note(&name, &cells.text())
+        }
         _ => Ok(()),
     })?;
     let counts = from.counts(i64::MIN)?;

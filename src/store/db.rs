@@ -14,11 +14,11 @@ use super::rows::{
     Activity, End, FiringRow, Hold, JobRow, Lane, PendingRow, Progress, RunRow, RunningRow,
     Standing, StateKey, TriggerRow,
 };
-use crate::Result;
 use crate::model::{
     InstanceInfo, InterruptReason, Job, JobQuery, Key, Outcome, OutcomeCount, RunInfo, RunQuery,
     Scope, TriggerQuery, TriggerState,
 };
+use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Access {
@@ -51,6 +51,14 @@ pub(crate) trait Database: Send + Sync + std::any::Any {
 
     /// The path, or the URL without its password.
     fn location(&self) -> String;
+}
+
+/// The number of a stored format, which is 0 where there are no tables yet. A newer one is an error.
+pub(super) fn known_format(stored: Option<String>, newest: usize) -> Result<usize> {
+    let Some(text) = stored else { return Ok(0) };
+    text.parse().ok().filter(|&format| format <= newest).ok_or_else(|| {
+        Error::Database(format!("it has format {text}, and this version of Quartzite reads formats up to {newest}; upgrade Quartzite"))
+    })
 }
 
 /// Called from another thread, over and over, for as long as an instance's presence has lapsed.

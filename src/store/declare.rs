@@ -87,10 +87,8 @@ impl Work<'_> {
             // An operator's edit is no conflict. Other data would change what earlier triggers do.
             Some(row) if Declaration::new(job, row.declared.as_deref()).is_unchanged() => {}
             Some(_) => {
-                return Err(Error::AlreadyExists(format!(
-                    "job {}, with other data or options,",
-                    job.key
-                )));
+                let reason = "it is stored with other data or options; declare or replace it first";
+                return Err(Error::invalid(format_args!("job {}", job.key), reason));
             }
         }
         self.store_trigger(&trigger.clone().job(&job.key), &IfExists::Fail)

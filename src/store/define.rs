@@ -22,7 +22,7 @@ pub(super) enum IfFaulty {
 
 impl Work<'_> {
     pub(super) fn existing_job(&mut self, key: &Key) -> Result<JobRow> {
-        self.job_row(key)?.cloned().ok_or_else(|| Error::NotFound(format!("job {key}")))
+        self.job_row(key)?.cloned().ok_or_else(|| Error::missing("job", key))
     }
 
     pub(super) fn find_trigger(&mut self, key: &Key) -> Result<Option<TriggerRow>> {
@@ -34,7 +34,7 @@ impl Work<'_> {
     }
 
     pub(super) fn existing_trigger(&mut self, key: &Key) -> Result<TriggerRow> {
-        self.find_trigger(key)?.ok_or_else(|| Error::NotFound(format!("trigger {key}")))
+        self.find_trigger(key)?.ok_or_else(|| Error::missing("trigger", key))
     }
 
     /// Waits for others who are changing the job, and drops what was read of it before.

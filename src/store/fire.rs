@@ -10,7 +10,7 @@ use super::work::{ReadyJob, Sound, Traffic, Work};
 use crate::Result;
 use crate::clock::instant;
 use crate::model::plan::Edit;
-use crate::model::{Event, InterruptReason, Origin, Outcome, TriggerState, WhenBusy};
+use crate::model::{Event, FiringId, InterruptReason, Origin, Outcome, TriggerState, WhenBusy};
 use crate::schedule::Timetable;
 
 /// The writes that a batch of due rows leads to.
@@ -197,6 +197,7 @@ impl Work<'_> {
             self.emit(|| Event::TriggerFired {
                 trigger: row.trigger.key.clone(),
                 scheduled_time: instant(scheduled),
+                firing_id: FiringId(run.firing),
             });
             self.queue_shards(&run, &job.handler, 1)?;
             pass.reserved += run.shards as usize - 1;

@@ -1,6 +1,5 @@
 //! An instance's registration with the store, and Quartz's verbs for driving one by hand.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -81,6 +80,7 @@ impl Acquired {
 
 /// What [`JobStore::trigger_fired`] found when it re-read the row.
 #[derive(Debug)]
+#[must_use]
 pub enum Fired {
     /// The firing's first run is stored as started. Any other shards are pending.
     Started(Firing),
@@ -109,7 +109,7 @@ pub enum Declined {
 /// A firing that [`JobStore::trigger_fired`] has started.
 #[derive(Debug)]
 pub struct Firing {
-    started: Arc<Started>,
+    started: Box<Started>,
     instance: String,
 }
 
@@ -136,7 +136,7 @@ impl JobStore {
     /// let instance = store.register_instance("by-hand", ["report"])?;
     /// for acquired in store.acquire_next_triggers(&instance, store.now(), 10)? {
     ///     if let Fired::Started(firing) = store.trigger_fired(&instance, &acquired)? {
-    ///         store.triggered_job_complete(firing, Completion::succeeded())?;
+    ///         store.triggered_job_complete(&firing, Completion::succeeded())?;
     ///     }
     /// }
     /// assert_eq!(store.trigger_status("now")?, TriggerStatus::Complete);
@@ -238,7 +238,7 @@ impl JobStore {
             }
             if let Some(started) = pass.started.pop() {
                 return Ok(Fired::Started(Firing {
-                    started: Arc::new(started),
+                    started: Box::new(started),
                     instance: instance.id().into(),
                 }));
             }
@@ -254,8 +254,9 @@ impl JobStore {
     }
 
     /// Records how a firing's first run ended, queues its retry or chained jobs, and unblocks what
-    /// waited for it. False if the result was refused, because the run had been taken for lost.
-    pub fn triggered_job_complete(&self, firing: Firing, completion: Completion) -> Result<bool> {
+    /// waited for it. After an error, call it again. False if the result was refused, because the
+    /// run has been recorded already or was taken for lost.
+    pub fn triggered_job_complete(&self, firing: &Firing, completion: Completion) -> Result<bool> {
         self.write(|work| {
             let result =
                 Finished { started: &firing.started, completion: &completion, time: work.now };
@@ -279,6 +280,7 @@ impl Work<'_> {
         }
         instance.keep_up()?;
         self.tx.insert_instance(&instance.info)?;
+        self.store_retention()?;
         Ok(true)
     }
 }

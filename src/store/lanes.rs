@@ -89,7 +89,7 @@ impl Work<'_> {
             if state != standing.state && !untouchable && !standing.edited {
                 changes.push((standing.id, state));
                 if let (TriggerState::Complete, Lane::Trigger(trigger)) = (state, lane) {
-                    self.emit(|| Event::TriggerCompleted(trigger.key));
+                    self.emit(|| Event::TriggerCompleted { trigger: trigger.key });
                 }
             }
         }

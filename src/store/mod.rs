@@ -20,6 +20,7 @@ mod pending;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod queries;
+mod retention;
 mod review;
 mod rows;
 mod sqlite;
@@ -46,8 +47,10 @@ pub(crate) use upkeep::Upkeep;
 
 use self::company::Company;
 use self::db::{Access, Database, Tx};
+use self::retention::Retention;
 use self::work::{Parsed, Work};
 use crate::clock::{Time, instant};
+use crate::model::StoreFailure;
 use crate::{Error, Result};
 
 /// A scheduler finds any commit by itself this soon, so work that is further off needs no signal.
@@ -82,15 +85,14 @@ struct Inner {
     /// Commits through this handle, which the database does not report as outside changes.
     commits: AtomicU64,
     watchers: Mutex<Vec<Weak<dyn Watcher>>>,
-    last_error: Mutex<Option<(DateTime<Utc>, String)>>,
+    last_error: Mutex<Option<StoreFailure>>,
 }
 
 struct Settings {
     time: Time,
     busy_timeout: Duration,
     misfire_threshold: i64,
-    keep_history: Duration,
-    keep_runs: u64,
+    retention: Retention,
 }
 
 /// A scheduler that wants to hear at once of changes made through the same handle.
@@ -134,6 +136,11 @@ impl JobStore {
         instant(self.time().now())
     }
 
+    /// How late a firing may be before it has misfired; see [`StoreOptions::misfire_threshold`].
+    pub fn misfire_threshold(&self) -> Duration {
+        Duration::from_millis(self.inner.settings.misfire_threshold.unsigned_abs())
+    }
+
     /// Where the store is, for showing to people.
     pub fn location(&self) -> String {
         self.inner.database.location()
@@ -169,7 +176,8 @@ impl JobStore {
     }
 
     pub(crate) fn note_error(&self, error: &Error) {
-        *self.inner.last_error.lock() = Some((self.now(), error.to_string()));
+        *self.inner.last_error.lock() =
+            Some(StoreFailure { time: self.now(), message: error.to_string() });
     }
 
     fn read<T>(&self, body: impl FnMut(&mut Work<'_>) -> Result<T>) -> Result<T> {

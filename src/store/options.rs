@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::db::Database;
+use super::retention::Retention;
 use super::sqlite::Sqlite;
 use super::{JobStore, Settings};
 use crate::clock::{Clock, Time, millis};
@@ -24,7 +25,8 @@ pub enum Durability {
     Relaxed,
 }
 
-/// Settings for opening a [`JobStore`]. They belong to the handle, and are not stored.
+/// Settings for opening a [`JobStore`]. They belong to the handle, except for those that say how
+/// much history is kept.
 ///
 /// ```
 /// use std::time::Duration;
@@ -43,8 +45,7 @@ pub struct StoreOptions {
     pub(super) lease: Duration,
     clock: Option<Arc<dyn Clock>>,
     misfire_threshold: Duration,
-    keep_history: Duration,
-    keep_runs: u64,
+    retention: Retention,
 }
 
 impl Default for StoreOptions {
@@ -57,9 +58,14 @@ impl Default for StoreOptions {
             lease: Duration::from_secs(15),
             clock: None,
             misfire_threshold: Duration::from_secs(60),
-            keep_history: Duration::from_secs(30 * 86_400),
-            keep_runs: 1_000_000,
+            retention: Retention::default(),
         }
+    }
+}
+
+impl std::fmt::Debug for StoreOptions {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("StoreOptions").field("durability", &self.durability).finish_non_exhaustive()
     }
 }
 
@@ -102,14 +108,19 @@ impl StoreOptions {
 
     /// How long finished runs are kept. A finished trigger that was not declared goes with its
     /// last run. The runs of any other trigger's last five firings always stay. Default: 30 days.
-    pub fn keep_history(self, keep_history: Duration) -> Self {
-        Self { keep_history, ..self }
+    ///
+    /// It is stored when a scheduler starts on this handle, or at [`JobStore::prune`], and then
+    /// holds for every scheduler on the store until another value is stored.
+    pub fn keep_history(mut self, keep_history: Duration) -> Self {
+        self.retention.millis = Some(millis(keep_history));
+        self
     }
 
     /// How many runs are kept, however young. Each takes about 120 bytes, and its error and output.
-    /// Default: 1,000,000.
-    pub fn keep_runs(self, keep_runs: u64) -> Self {
-        Self { keep_runs, ..self }
+    /// It is stored as [`keep_history`](Self::keep_history) is. Default: 1,000,000.
+    pub fn keep_runs(mut self, keep_runs: u64) -> Self {
+        self.retention.runs = Some(keep_runs.try_into().unwrap_or(i64::MAX));
+        self
     }
 
     /// Opens a store; see [`JobStore::open`].
@@ -162,18 +173,9 @@ impl StoreOptions {
             time: Time::new(self.clock),
             busy_timeout: self.busy_timeout,
             misfire_threshold: millis(self.misfire_threshold),
-            keep_history: self.keep_history,
-            keep_runs: self.keep_runs,
+            retention: self.retention,
         }
     }
-}
-
-/// The number of a stored format, which is 0 where there are no tables yet. A newer one is an error.
-pub(super) fn known_format(stored: Option<String>, newest: usize) -> Result<usize> {
-    let Some(text) = stored else { return Ok(0) };
-    text.parse().ok().filter(|&format| format <= newest).ok_or_else(|| {
-        Error::Database(format!("it has format {text}, and this version of Quartzite reads formats up to {newest}; upgrade Quartzite"))
-    })
 }
 
 /// Whether what is no URL was meant for PostgreSQL all the same.

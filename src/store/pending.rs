@@ -269,7 +269,10 @@ impl Work<'_> {
             );
         }
         if self.tx.running(PickRunning::Id(id))?.is_empty() {
-            return Err(Error::invalid(format_args!("run {id}"), "it is not pending or running"));
+            return Err(match self.find_run(RunId(id))? {
+                Some(_) => Error::invalid(format_args!("run {id}"), "it is not pending or running"),
+                None => Error::NotFound(format!("run {id}")),
+            });
         }
         self.tx.ask_interrupt(&[id], InterruptReason::Cancel)
     }

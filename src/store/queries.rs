@@ -88,11 +88,26 @@ impl JobStore {
         self.read(|work| work.tx.pauses())
     }
 
+    /// Whether a scope names something: a trigger or job that exists, or a group that has a member
+    /// or a standing pause. [`pause`](Self::pause) accepts any group, so ask this of one that a
+    /// person has typed.
+    pub fn has_scope(&self, scope: &Scope) -> Result<bool> {
+        Ok(match scope {
+            Scope::Trigger(key) => self.trigger(key)?.is_some(),
+            Scope::Job(key) => self.job(key)?.is_some(),
+            Scope::TriggerGroup(group) => {
+                !self.triggers(&TriggerQuery::new().group(group).limit(1))?.is_empty()
+            }
+            Scope::JobGroup(group) => {
+                !self.jobs(&JobQuery::new().group(group).limit(1))?.is_empty()
+            }
+            Scope::All => true,
+        } || self.pauses()?.contains(scope))
+    }
+
     /// The run with this id, unless it has been pruned.
-    pub fn run(&self, id: RunId) -> Result<Option<RunInfo>> {
-        let newest =
-            self.runs(&RunQuery::new().before(RunId(id.0.saturating_add(1))).limit(1))?.pop();
-        Ok(newest.filter(|run| run.run_id == id))
+    pub fn run_info(&self, id: RunId) -> Result<Option<RunInfo>> {
+        self.read(|work| work.find_run(id))
     }
 
     /// A page of runs, pending and running ones included, newest first.
@@ -155,6 +170,11 @@ impl Work<'_> {
             self.review(std::slice::from_mut(&mut row))?;
         }
         Ok(row.into_info())
+    }
+
+    pub(super) fn find_run(&mut self, id: RunId) -> Result<Option<RunInfo>> {
+        let query = RunQuery::new().before(RunId(id.0.saturating_add(1))).limit(1);
+        Ok(self.tx.list_runs(&query)?.pop().filter(|run| run.run_id == id))
     }
 
     fn live_instances(&mut self) -> Result<Vec<InstanceInfo>> {

@@ -1,13 +1,12 @@
 //! Background duties: recovering from dead instances, healing stuck states and pruning.
 
 use super::JobStore;
-use super::db::{Access, Expiry, PickRunning, PickTriggers};
+use super::db::{Access, PickRunning, PickTriggers};
 use super::finish::{Ended, final_outcome};
 use super::rows::End;
 use super::turn::Caller;
 use super::work::Work;
 use crate::Result;
-use crate::clock::millis;
 use crate::model::{Event, Outcome, Retry, TriggerState};
 
 /// The states that something else must end.
@@ -17,8 +16,6 @@ const HEAL_AT_ONCE: usize = 256;
 /// A live instance that has not fired what it acquired by this long after its time is frozen.
 const ACQUISITION_LAPSES_MS: i64 = 1000;
 
-/// Pruning keeps the runs of a trigger's latest firings, whatever their age.
-const KEEP_FIRINGS: i64 = 5;
 /// A step of pruning is due after this many runs, and looks at twice as many, so that it keeps up.
 const RUNS_PER_STEP: usize = 1024;
 /// How often pruning starts over when runs are being added, and when none are.
@@ -88,6 +85,7 @@ impl JobStore {
     /// it deleted. A running scheduler does this by itself; see
     /// [`StoreOptions::keep_history`](crate::StoreOptions::keep_history).
     pub fn prune(&self) -> Result<usize> {
+        self.write(|work| work.store_retention())?;
         let mut total = 0;
         for mut upkeep in [
             Upkeep { runs_to: Some(0), ..Upkeep::default() },
@@ -164,11 +162,7 @@ impl Work<'_> {
 
     /// One step of each pass that is under way. Returns how many rows it deleted, too.
     fn prune(&mut self, mut upkeep: Upkeep, limit: usize) -> Result<(Upkeep, usize)> {
-        let expiry = Expiry {
-            before: self.now.saturating_sub(millis(self.settings.keep_history)),
-            keep_runs: self.settings.keep_runs.try_into().unwrap_or(i64::MAX),
-            keep_firings: KEEP_FIRINGS,
-        };
+        let expiry = self.expiry()?;
         let was_behind = upkeep.is_behind();
         let mut deleted = 0;
         if let Some(after) = upkeep.runs_to {

@@ -134,3 +134,16 @@ fn an_applications_live_scheduler_can_be_steered() {
     folder.ok(&format!("interrupt --run {run}"));
     assert_eq!(folder.run_of("sync", Outcome::Cancelled).output.unwrap(), r#"{"n":17}"#);
 }
+
+#[test]
+fn fire_does_not_wait_for_a_retry_that_a_pause_holds() {
+    let folder = Folder::new();
+    folder.add_script("a --paused --max-retries 1", "exit 4");
+    folder.ok("pause --all");
+    let _daemon = folder.daemon("");
+    for line in ["fire a --wait", "fire --job a --wait"] {
+        let output = folder.output(line);
+        assert_eq!(output.status.code(), Some(1));
+        assert!(text(&output.stderr).contains("exit status 4; a pause holds"), "{output:?}");
+    }
+}

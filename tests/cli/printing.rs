@@ -131,3 +131,16 @@ fn help_never_shows_the_value_of_quartzite_db() {
         assert!(!printed.is_empty() && !printed.contains("hunter2"), "{line}: {printed}");
     }
 }
+
+#[test]
+fn show_hides_variables_whatever_else_is_wrong_with_the_data() {
+    let folder = Folder::new();
+    folder.ok("add a --schedule @daily --env KEY=hush -- true");
+    for edit in
+        ["handler = 'noop'", r#"job_data = '{"env": "KEY=hush"}'"#, "job_data = job_data || ','"]
+    {
+        folder.sql(&format!("UPDATE quartzite_jobs SET {edit}"));
+        let shown = folder.ok("show a");
+        assert!(shown.contains("Data") && !shown.contains("hush"), "{shown}");
+    }
+}

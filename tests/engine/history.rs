@@ -9,6 +9,7 @@ on_every_database!(
     the_history_is_filtered_and_paged,
     old_runs_and_finished_triggers_are_pruned_and_ids_are_not_reused,
     a_busy_trigger_does_not_evict_the_last_runs_of_a_monthly_one,
+    a_scheduler_with_no_setting_keeps_what_another_asked_to_keep,
     a_long_history_is_searched_correctly,
 );
 
@@ -45,7 +46,7 @@ fn the_history_is_filtered_and_paged(db: &Db) {
 
 impl World {
     fn run_by_id(&self, id: RunId) -> Option<quartzite::RunInfo> {
-        self.store().run(id).unwrap()
+        self.store().run_info(id).unwrap()
     }
 }
 
@@ -70,6 +71,22 @@ fn a_busy_trigger_does_not_evict_the_last_runs_of_a_monthly_one(db: &Db) {
     world.prune().unwrap();
     assert_eq!(world.starts("monthly").len(), 5);
     assert_eq!(world.starts("busy").len(), 19);
+}
+
+fn a_scheduler_with_no_setting_keeps_what_another_asked_to_keep(db: &Db) {
+    let keeping = |days| JobStore::options().keep_history(secs(days * DAY));
+    let careful = World::on(db, ManualClock::new(t0()), keeping(365), |builder| builder);
+    careful.add("daily", "@daily");
+    careful.run(1);
+    drop(careful);
+    let plain = World::new(db);
+    plain.run(99 * DAY);
+    plain.prune().unwrap();
+    assert_eq!(db.count("quartzite_runs"), 100);
+
+    let clock = ManualClock::new(plain.now() + secs(1));
+    keeping(10).clock(clock).open(&db.location).unwrap().prune().unwrap();
+    assert_eq!(db.count("quartzite_runs"), 10);
 }
 
 fn a_long_history_is_searched_correctly(db: &Db) {

@@ -111,7 +111,7 @@ fn a_cancelled_run_is_not_retried_even_if_it_fails_before_it_is_told(db: &Db) {
         panic!()
     };
     world.interrupt_job("j").unwrap();
-    world.triggered_job_complete(firing, quartzite::Completion::failed("by chance")).unwrap();
+    world.triggered_job_complete(&firing, quartzite::Completion::failed("by chance")).unwrap();
     assert_eq!(db.outcomes("j"), ["CANCELLED"]);
 }
 

@@ -17,7 +17,7 @@ fn describe(event: &Event) -> String {
         Event::TriggerFired { trigger, .. } => format!("fired {trigger}"),
         Event::TriggerSkipped { trigger, .. } => format!("skipped {trigger}"),
         Event::TriggerError { trigger, .. } => format!("error {trigger}"),
-        Event::TriggerCompleted(trigger) => format!("completed {trigger}"),
+        Event::TriggerCompleted { trigger, .. } => format!("completed {trigger}"),
         Event::RunStarted(run) | Event::RunFinished(run) => format!("run {}", run.outcome),
         Event::FiringFinished(cause) => format!("firing {}", cause.outcome),
         other => format!("{other:?}"),

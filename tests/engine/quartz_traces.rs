@@ -102,7 +102,7 @@ fn replay(db: &Db, store: &JobStore, clock: &ManualClock, trace: &Value, number:
             }
             "triggered_job_complete" => {
                 let firing = running.get_mut(&key()).unwrap().remove(0);
-                assert!(store.triggered_job_complete(firing, Completion::succeeded()).unwrap());
+                assert!(store.triggered_job_complete(&firing, Completion::succeeded()).unwrap());
             }
             other => panic!("unknown op {other}"),
         }
@@ -117,7 +117,7 @@ fn replay(db: &Db, store: &JobStore, clock: &ManualClock, trace: &Value, number:
     }
 
     for firing in running.into_values().flatten() {
-        store.triggered_job_complete(firing, Completion::succeeded()).unwrap();
+        store.triggered_job_complete(&firing, Completion::succeeded()).unwrap();
     }
     store.resume(Scope::All).unwrap();
     assert!(store.remove_job("plain").unwrap() && store.remove_job("serial").unwrap());

@@ -144,7 +144,7 @@ fn a_long_write_lock_is_warned_of_and_loses_nothing() {
     world.clock.jump(secs(30));
     errors.recv_timeout(PATIENCE).unwrap();
     assert!(matches!(world.pause_trigger("tick"), Err(Error::Busy)));
-    assert!(world.health().unwrap().last_error.unwrap().1.contains("locked"));
+    assert!(world.health().unwrap().last_error.unwrap().message.contains("locked"));
     drop(locker);
     eventually("it goes on by itself", || db.outcomes("slow") == ["SUCCEEDED"]);
     world.run(1);
@@ -403,7 +403,7 @@ fn a_full_disk_loses_no_result_and_firing_goes_on_when_there_is_room() {
 
     world.clock.jump(secs(10));
     eventually("it says so", || {
-        world.health().unwrap().last_error.is_some_and(|(_, error)| error.contains("full"))
+        world.health().unwrap().last_error.is_some_and(|error| error.message.contains("full"))
     });
     assert_fails(
         world.store_job(

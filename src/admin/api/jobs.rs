@@ -2,26 +2,18 @@
 
 use axum::extract::State;
 use axum::{Extension, Json};
-use serde_json::json;
 
-use super::{Reply, changed, fired, next_query, with_data};
+use super::{Reply, changed, fired, listed, with_data};
 use crate::Key;
 use crate::admin::App;
 use crate::admin::access::Role;
 use crate::admin::details::visible_data;
 use crate::admin::filters::JobFilter;
 use crate::admin::input::{Body, InPath, Nothing, Params};
-use crate::admin::problem::{Answer, Problem};
+use crate::admin::problem::Problem;
 
 pub(in crate::admin) async fn list(State(app): App, Params(filter): Params<JobFilter>) -> Reply {
-    app.database
-        .read(move |store| {
-            let page = filter.find(store)?;
-            let rows = page.rows.iter().map(|row| with_data(row, None));
-            let rows = rows.collect::<Answer<Vec<_>>>()?;
-            Ok(Json(json!({ "jobs": rows, "next": next_query(page.next) })))
-        })
-        .await
+    app.database.read(move |store| listed("jobs", filter.find(store)?)).await
 }
 
 pub(in crate::admin) async fn show(

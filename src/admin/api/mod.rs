@@ -13,6 +13,7 @@ use axum::http::StatusCode;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::filters::Page;
 use super::problem::{Answer, Problem};
 use crate::FiringId;
 
@@ -35,6 +36,12 @@ fn with_data(row: &impl Serialize, data: Option<Value>) -> Answer<Value> {
         fields.extend(data.map(|data| ("data".to_owned(), data)));
     }
     Ok(row)
+}
+
+/// A page of jobs or triggers under `name`, without their data.
+fn listed(name: &str, page: Page<impl Serialize, impl Serialize>) -> Reply {
+    let rows = page.rows.iter().map(|row| with_data(row, None)).collect::<Answer<Vec<_>>>()?;
+    Ok(Json(json!({ name: rows, "next": next_query(page.next) })))
 }
 
 /// The query string of the next page of a list.

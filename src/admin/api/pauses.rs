@@ -9,7 +9,7 @@ use crate::admin::App;
 use crate::admin::filters::MOST_ROWS;
 use crate::admin::input::{Body, InPath, Nothing};
 use crate::admin::problem::Problem;
-use crate::{Changes, JobQuery, JobStore, Key, Scope, TriggerQuery};
+use crate::{Changes, JobStore, Key, Scope};
 
 /// The path parameters that name a scope.
 pub(in crate::admin) trait Target: DeserializeOwned + Send {
@@ -35,27 +35,15 @@ macro_rules! targets {
 targets! {
     OneTrigger { group, name } => Scope::Trigger(Key::new(group, name));
     OneJob { group, name } => Scope::Job(Key::new(group, name));
-    TriggerGroup { group } => Scope::trigger_group(group);
-    JobGroup { group } => Scope::job_group(group);
+    TriggerGroup { group } => Scope::trigger_group(group.trim());
+    JobGroup { group } => Scope::job_group(group.trim());
     All {} => Scope::All;
 }
 
 /// A mistyped group must not pass for a pause.
 fn known(store: &JobStore, scope: Scope) -> Result<Scope, Problem> {
-    let is_empty = match &scope {
-        Scope::TriggerGroup(group) => {
-            store.triggers(&TriggerQuery::new().group(group.trim()).limit(1))?.is_empty()
-        }
-        Scope::JobGroup(group) => {
-            store.jobs(&JobQuery::new().group(group.trim()).limit(1))?.is_empty()
-        }
-        _ => false,
-    };
-    if is_empty && !store.pauses()?.contains(&scope) {
-        Err(Problem::missing(scope))
-    } else {
-        Ok(scope)
-    }
+    let is_group = matches!(scope, Scope::TriggerGroup(_) | Scope::JobGroup(_));
+    if is_group && !store.has_scope(&scope)? { Err(Problem::missing(scope)) } else { Ok(scope) }
 }
 
 pub(in crate::admin) async fn pause<T: Target>(

@@ -41,7 +41,6 @@ pub(in crate::admin) async fn interrupt(
 ) -> Reply {
     app.database
         .write(move |store| {
-            details::run(store, id)?;
             store.interrupt_run(id).map_err(Problem::of_state)?;
             Ok(changed(1))
         })

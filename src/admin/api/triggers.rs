@@ -6,7 +6,7 @@ use chrono::SecondsFormat;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Reply, changed, fired, next_query, with_data};
+use super::{Reply, changed, fired, listed, with_data};
 use crate::admin::App;
 use crate::admin::access::Role;
 use crate::admin::details::{self, TriggerDetails, UPCOMING, visible_data};
@@ -19,14 +19,7 @@ pub(in crate::admin) async fn list(
     State(app): App,
     Params(filter): Params<TriggerFilter>,
 ) -> Reply {
-    app.database
-        .read(move |store| {
-            let page = filter.find(store)?;
-            let rows = page.rows.iter().map(|row| with_data(row, None));
-            let rows = rows.collect::<Answer<Vec<_>>>()?;
-            Ok(Json(json!({ "triggers": rows, "next": next_query(page.next) })))
-        })
-        .await
+    app.database.read(move |store| listed("triggers", filter.find(store)?)).await
 }
 
 pub(in crate::admin) async fn show(

@@ -98,10 +98,11 @@ fn attention(store: &JobStore, view: &View, health: &Health) -> Answer<Markup> {
         items.push(item("warn", html! { "Nothing is scheduled" }, detail));
     }
     // The store remembers its last error for ever; an old one is no longer news.
-    let is_news = |(time, _): &&(_, String)| view.now - *time < TimeDelta::hours(1);
-    if let Some((time, error)) = health.last_error.as_ref().filter(is_news) {
-        let title = html! { "The database failed " (view.relative(*time)) };
-        items.push(item("bad", title, html! { (parts::excerpt(error)) }));
+    if let Some(failure) = &health.last_error
+        && view.now - failure.time < TimeDelta::hours(1)
+    {
+        let title = html! { "The database failed " (view.relative(failure.time)) };
+        items.push(item("bad", title, html! { (parts::excerpt(&failure.message)) }));
     }
     let errors = health.count(TriggerState::Error);
     if errors > 0 {

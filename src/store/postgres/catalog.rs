@@ -33,9 +33,11 @@ impl Catalog for PgTx<'_> {
     fn list_jobs(&mut self, query: &JobQuery) -> Result<Vec<JobRow>> {
         let (group, name) = query.after.as_ref().map_or(("", ""), |key| (key.group(), key.name()));
         let sql = select_jobs!(
-            "WHERE (job_group, job_name) > ($1, $2) AND ($3::TEXT IS NULL OR job_group = $3) ORDER BY job_group, job_name LIMIT $4"
+            "WHERE (job_group, job_name) > ($1, $2) AND ($3::TEXT IS NULL OR job_group = $3)
+               AND ($5::TEXT IS NULL OR job_name = $5)
+             ORDER BY job_group, job_name LIMIT $4"
         );
-        self.rows(sql, &[&group, &name, &query.group, &(query.limit as i64)], job_row)
+        self.rows(sql, &[&group, &name, &query.group, &(query.limit as i64), &query.name], job_row)
     }
 
     fn lock_job(&mut self, key: &Key) -> Result<()> {

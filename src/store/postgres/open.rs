@@ -10,7 +10,7 @@ use scheduled_thread_pool::ScheduledThreadPool;
 use super::link::{Connector, Link};
 use super::tx::first_text;
 use super::{Postgres, url};
-use crate::store::{Durability, StoreOptions, options};
+use crate::store::{Durability, StoreOptions, db};
 use crate::{Error, Result};
 
 /// The format is the number of these that have been applied.
@@ -87,7 +87,7 @@ pub(super) fn meta(link: &mut dyn Link, name: &str) -> Result<Option<String>> {
 }
 
 fn format_of(link: &mut dyn Link) -> Result<usize> {
-    options::known_format(meta(link, "format")?, MIGRATIONS.len())
+    db::known_format(meta(link, "format")?, MIGRATIONS.len())
 }
 
 fn migrate(link: &mut dyn Link) -> Result<()> {

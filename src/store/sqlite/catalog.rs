@@ -43,10 +43,10 @@ impl Catalog for SqliteTx<'_> {
         let (group, name) = query.after.as_ref().map_or(("", ""), |key| (key.group(), key.name()));
         let sql = select_jobs!(
             "WHERE (job_group, job_name) > (max(?1, coalesce(?3, '')), CASE WHEN ?1 < ?3 THEN '' ELSE ?2 END)
-               AND job_group <= coalesce(?3, x'ff')
+               AND job_group <= coalesce(?3, x'ff') AND (?5 IS NULL OR job_name = ?5)
              ORDER BY job_group, job_name LIMIT ?4"
         );
-        self.rows(sql, params![group, name, query.group, query.limit as i64], job_row)
+        self.rows(sql, params![group, name, query.group, query.limit as i64, query.name], job_row)
     }
 
     fn lock_job(&mut self, _: &Key) -> Result<()> {

@@ -14,7 +14,7 @@ use super::presence::Roll;
 use super::{Open, Sqlite, failure};
 use crate::rusqlite::config::DbConfig;
 use crate::rusqlite::{self, Connection, ErrorCode, OpenFlags, OptionalExtension};
-use crate::store::{Durability, StoreOptions, options};
+use crate::store::{Durability, StoreOptions, db};
 use crate::{Error, Result};
 
 /// The format is the number of these that have been applied.
@@ -189,7 +189,7 @@ pub(super) fn store_id(connection: &Connection) -> Result<Option<String>> {
 }
 
 fn format_of(connection: &Connection) -> Result<usize> {
-    options::known_format(meta(connection, "format")?, MIGRATIONS.len())
+    db::known_format(meta(connection, "format")?, MIGRATIONS.len())
 }
 
 /// SQLite does not wait for the lock that this switch needs, so two processes can collide.

@@ -105,6 +105,7 @@ impl Model {
                 replan.floor = replan.floor.min(now);
                 replan.ceiling = replan.ceiling.max(now + 1);
             }
+            trigger.unsettled.push(due);
             return Ok(());
         }
         if let Some(replan) = trigger.replan.take() {

@@ -264,7 +264,10 @@ impl World {
                 self.journal.lock().end(firing.run().run_id.0, Some(succeeded));
                 let end =
                     if succeeded { Completion::succeeded() } else { Completion::failed("no") };
-                assert!(store.triggered_job_complete(firing, end).unwrap(), "a result was refused");
+                assert!(
+                    store.triggered_job_complete(&firing, end).unwrap(),
+                    "a result was refused"
+                );
             }
             Step::Crash => {
                 for firing in self.firings.drain(..) {

@@ -164,15 +164,17 @@ fn a_finished_trigger_that_leaves_a_faulty_job_leaves_its_groups_pause_too() {
 fn shards_that_waited_for_an_overlapping_firing_start_when_it_ends() {
     let wide = JobSpec { takes: 8, shards: 6, ..JobSpec::DECLARED };
     assert_holds(&[
-        StoreJob(0, JobSpec { takes: 3, ..JobSpec::DECLARED }),
-        FireJob(0),
-        Work(0),
+        Add(Api, 0, Draft(0, Times::Once, FireOnce, 0)),
         StoreJob(0, wide),
         FireJob(0),
+        Acquire,
         Work(0),
+        StoreJob(0, JobSpec::DECLARED),
+        Acquire,
+        Fire,
         SetConcurrency(Api, 0, Concurrency::PerJob, WhenBusy::Wait),
         Rest,
-        Clock(3),
+        Complete(true),
         Rest,
     ]);
 }

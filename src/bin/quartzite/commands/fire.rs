@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use quartzite::{FiringId, JobStore, Key, Outcome, RunId, RunInfo, RunQuery};
+use quartzite::{FiringId, JobStore, Key, Outcome, RunId, RunInfo, RunQuery, Scope, TriggerStatus};
 use serde_json::{Value, json};
 
 use crate::failure::{Result, refuse};
@@ -17,7 +17,8 @@ const STARTING: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-A running scheduler does the work. The job's concurrency rule applies, and a pause stays.
+A running scheduler does the work. A pause stays. The job's concurrency rule applies, but \
+only per_job limits a firing by --job, which has no trigger.
 
 Examples:
   quartzite fire backup --wait
@@ -92,14 +93,34 @@ fn await_end(store: &JobStore, firing: FiringId, job: &Key, out: &mut Out) -> Re
     let mut warning = Some(Instant::now() + STARTING);
     loop {
         let runs = store.runs(&RunQuery::new().firing(firing).limit(usize::MAX))?;
-        if !runs.iter().any(|run| matches!(run.outcome, Outcome::Pending | Outcome::Running)) {
-            return Ok(runs);
+        let is_live = |run: &&RunInfo| matches!(run.outcome, Outcome::Pending | Outcome::Running);
+        let mut live = runs.iter().filter(is_live);
+        let Some(one) = live.clone().next() else { return Ok(runs) };
+        if live.all(|run| run.outcome == Outcome::Pending && run.attempt > 1)
+            && is_paused(store, one)?
+        {
+            let error =
+                runs.iter().find_map(|run| run.error.as_deref()).unwrap_or("it was cut off");
+            refuse!(
+                "{job} has not succeeded: {error}; a pause holds its next attempt until a resume"
+            );
         }
         if warning.take_if(|time| *time <= Instant::now()).is_some() {
             warn_if_unattended(store, job, out)?;
         }
         std::thread::sleep(POLL);
     }
+}
+
+/// Whether a pause covers a run's trigger or, if it has none, its job.
+fn is_paused(store: &JobStore, run: &RunInfo) -> Result<bool> {
+    Ok(match &run.trigger {
+        Some(key) => store.trigger_status(key)? == TriggerStatus::Paused,
+        None => {
+            let covering = [Scope::All, Scope::job_group(run.job.group())];
+            store.pauses()?.iter().any(|scope| covering.contains(scope))
+        }
+    })
 }
 
 fn warn_if_unattended(store: &JobStore, job: &Key, out: &mut Out) -> Result {

@@ -1,7 +1,7 @@
 //! `pause` and `resume`
 
 use clap::ArgGroup;
-use quartzite::{JobQuery, JobStore, Scope, TriggerQuery};
+use quartzite::{JobStore, Scope};
 use serde::Serialize;
 
 use crate::failure::{Result, refuse};
@@ -89,17 +89,12 @@ impl Args {
             return Ok(Scope::Job(names::job(store, name, group)?.key));
         }
         let Some(group) = group.map(str::trim) else { return Ok(Scope::All) };
-        let (scope, is_empty) = if self.job_group.is_some() {
-            (
-                Scope::job_group(group),
-                store.jobs(&JobQuery::new().group(group).limit(1))?.is_empty(),
-            )
-        } else {
-            let members = store.triggers(&TriggerQuery::new().group(group).limit(1))?;
-            (Scope::trigger_group(group), members.is_empty())
+        let scope = match self.job_group {
+            Some(_) => Scope::job_group(group),
+            None => Scope::trigger_group(group),
         };
         // The store would pause a mistyped group without complaint, and the real one would fire on.
-        if is_empty && !store.pauses()?.contains(&scope) {
+        if !store.has_scope(&scope)? {
             refuse!("{scope} does not exist");
         }
         Ok(scope)

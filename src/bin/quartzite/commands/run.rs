@@ -54,10 +54,10 @@ pub struct Args {
     /// How long an interrupted program has between SIGTERM and SIGKILL
     #[arg(long, value_name = "LENGTH", default_value = "5s", value_parser = durations::parse)]
     kill_after: Duration,
-    /// How long finished runs are kept [default: 30d]
+    /// How long finished runs are kept, from now on [default: as stored, or 30d]
     #[arg(long, value_name = "LENGTH", value_parser = durations::parse)]
     keep_history: Option<Duration>,
-    /// How many finished runs are kept [default: 1000000]
+    /// How many finished runs are kept, from now on [default: as stored, or 1000000]
     #[arg(long, value_name = "N", value_parser = trimmed::<u64>)]
     keep_runs: Option<u64>,
     /// How late a firing may be before its misfire policy applies [default: 60s]
@@ -112,7 +112,7 @@ fn serve(args: &Args, database: &Database, format: Format, lines: &Log, notes: &
     };
     let mut builder = Scheduler::builder(store.clone())
         .workers(args.workers)
-        .register(CommandHandler::NAME, CommandHandler::new().grace(args.kill_after))
+        .register(CommandHandler::NAME, CommandHandler::new().kill_after(args.kill_after))
         .handler(NOOP, |_| Ok(()))
         .shutdown(Shutdown::new().grace(args.grace).deadline(args.kill_after + LAST_COMMIT))
         .listener(move |event| match event {

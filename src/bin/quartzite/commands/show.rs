@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use quartzite::command::{CommandHandler, Program};
 use quartzite::{Job, JobStore, Key, RunId, RunInfo, RunQuery, TriggerInfo, TriggerQuery, Zone};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::history;
 use crate::failure::{Result, refuse};
@@ -35,7 +35,7 @@ pub fn show(args: &Args, store: &JobStore, out: &mut Out) -> Result {
     // Times carry their offset, so UTC misleads nobody on a machine whose zone has no name.
     let (local, now) = (zone_or_local(None).unwrap_or_default(), store.now());
     if let Some(id) = args.run {
-        let Some(run) = store.run(RunId(id))? else { refuse!("run {id} does not exist") };
+        let Some(run) = store.run_info(RunId(id))? else { refuse!("run {id} does not exist") };
         return if out.is_json() { out.json(&run) } else { print_run(&run, &local, now, out) };
     }
     let (runs, zone) = match args.selector.find(store)? {
@@ -164,11 +164,16 @@ fn print_trigger(
     )
 }
 
-/// A trigger's data can set a program's variables too.
+/// Data with the values in its `env` hidden. They cannot be found in text that is not JSON.
 fn without_variables(json: &str) -> String {
-    let Ok(mut data) = serde_json::from_str::<serde_json::Value>(json) else { return json.into() };
-    let variables = data.get_mut("env").and_then(serde_json::Value::as_object_mut);
-    variables.into_iter().flatten().for_each(|(_, value)| *value = "(hidden)".into());
+    let Ok(mut data) = serde_json::from_str::<Value>(json) else {
+        return "(not JSON; --json has it)".into();
+    };
+    match data.get_mut("env") {
+        Some(Value::Object(env)) => env.values_mut().for_each(|value| *value = "(hidden)".into()),
+        Some(env) => *env = "(hidden)".into(),
+        None => {}
+    }
     data.to_string()
 }
 
@@ -191,7 +196,7 @@ fn print_job(job: &Job, out: &mut Out) -> Result {
                 ],
             )?;
         }
-        None => fields(out, [("Data", job.data.clone())])?,
+        None => fields(out, [("Data", job.data.as_deref().map(without_variables))])?,
     }
     let retries =
         format!("{}, the first after {}", job.max_retries, words::length(job.retry_delay));

@@ -70,17 +70,7 @@ pub fn find_job(store: &JobStore, text: &str, group: Option<&str>) -> Result<Opt
     if let Some(group) = group {
         return Ok(store.job((group, text))?);
     }
-    // Jobs cannot be listed by name, so this hops from each group to the next.
-    let (mut found, mut query) = (Vec::new(), JobQuery::new().limit(1));
-    while let Some(first) = store.jobs(&query)?.pop() {
-        let group = first.key.group();
-        found.extend(store.job((group, text))?);
-        let past = Key::new(group, format!("{}{}", char::MAX, first.key.name()));
-        if past <= first.key || found.len() > LISTED {
-            break;
-        }
-        query = query.after(past);
-    }
+    let mut found = store.jobs(&JobQuery::new().name(text.trim()).limit(LISTED + 1))?;
     for key in splits(text) {
         found.extend(store.job(key)?);
     }

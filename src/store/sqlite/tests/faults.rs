@@ -84,9 +84,10 @@ fn survives(fault: Fault, successes: i64) -> bool {
     let job = |name| Job::new(name).handler("h");
     store.schedule(job("lost"), Trigger::once("lost", store.now())).unwrap();
     let doomed = store.register_instance("doomed", ["h"]).unwrap();
-    store
+    let fired = store
         .trigger_fired(&doomed, &store.acquire_next_triggers(&doomed, store.now(), 1).unwrap()[0])
         .unwrap();
+    assert!(matches!(fired, crate::Fired::Started(_)));
     drop(doomed);
     store.declare_job(job("next")).unwrap();
     let main = job("main")
