@@ -10,6 +10,9 @@ CREATE TABLE quartzite_meta (
     value TEXT NOT NULL
 );
 
+-- Touched by every change to the standing pauses; see quartzite_has_pause.
+INSERT INTO quartzite_meta VALUES ('pauses', '');
+
 CREATE TABLE quartzite_jobs (
     job_name         TEXT COLLATE "C" NOT NULL,
     job_group        TEXT COLLATE "C" NOT NULL DEFAULT 'DEFAULT',
@@ -216,6 +219,10 @@ BEGIN
     END IF;
 END $$;
 
+-- Whether this transaction cannot see what others have committed since it began.
+CREATE FUNCTION quartzite_has_old_snapshot() RETURNS BOOLEAN LANGUAGE sql STABLE AS
+$$ SELECT current_setting('transaction_isolation') IN ('repeatable read', 'serializable') $$;
+
 -- The advisory lock of a job or, with an empty group, of a calendar. Whoever edits one holds it alone,
 -- and whoever writes a trigger that uses one shares it. They have 256 locks between them, since the
 -- server has room for only a few thousand.
@@ -223,15 +230,28 @@ CREATE FUNCTION quartzite_lock_key(in_group TEXT, named TEXT) RETURNS BIGINT LAN
 $$ SELECT 'quartzite_meta'::regclass::oid::BIGINT * 256 + (hashtext(in_group || '.' || named) & 255) $$;
 
 -- Whether a standing pause covers either group. Whoever enters or removes one holds this lock alone,
--- so that a trigger which is being added is either seen by the pause, or sees it.
+-- so that a trigger which is being added is either seen by the pause, or sees it. A transaction whose
+-- snapshot is older than the last change to the pauses fails here, with a serialization error.
 CREATE FUNCTION quartzite_has_pause(trigger_group TEXT, job_group TEXT) RETURNS BOOLEAN
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
-    PERFORM pg_advisory_xact_lock_shared('quartzite_pauses'::regclass::oid::INTEGER, 0);
+    IF current_setting('transaction_read_only') = 'off' THEN
+        PERFORM pg_advisory_xact_lock_shared('quartzite_pauses'::regclass::oid::INTEGER, 0);
+        IF quartzite_has_old_snapshot() THEN
+            PERFORM FROM quartzite_meta WHERE name = 'pauses' FOR SHARE;
+        END IF;
+    END IF;
     RETURN EXISTS (SELECT 1 FROM quartzite_pauses
                    WHERE scope = 'all' OR (scope = 'trigger_group' AND name = trigger_group)
                       OR (scope = 'job_group' AND name = job_group));
 END $$;
+
+CREATE FUNCTION quartzite_lock_pauses() RETURNS VOID LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT quartzite_require(NOT quartzite_has_old_snapshot(),
+                             'change quartzite_pauses in a READ COMMITTED transaction, or it could miss a new trigger');
+    SELECT pg_advisory_xact_lock('quartzite_pauses'::regclass::oid::INTEGER, 0);
+    UPDATE quartzite_meta SET value = value WHERE name = 'pauses';
+$$;
 
 -- Pauses the triggers of a scope, which may also be one trigger or one job, and enters a standing
 -- pause. A finished trigger is left as it is; the standing pause catches it if it is revived.
@@ -241,7 +261,7 @@ DECLARE
     changed BIGINT;
 BEGIN
     IF named IS NULL THEN
-        PERFORM pg_advisory_xact_lock('quartzite_pauses'::regclass::oid::INTEGER, 0);
+        PERFORM quartzite_lock_pauses();
     END IF;
     UPDATE quartzite_triggers SET trigger_state = CASE trigger_state WHEN 'BLOCKED' THEN 'PAUSED_BLOCKED' ELSE 'PAUSED' END
     WHERE (of_scope = 'all'
@@ -258,7 +278,7 @@ DECLARE
     changed BIGINT;
 BEGIN
     IF named IS NULL THEN
-        PERFORM pg_advisory_xact_lock('quartzite_pauses'::regclass::oid::INTEGER, 0);
+        PERFORM quartzite_lock_pauses();
         DELETE FROM quartzite_pauses WHERE of_scope = 'all' OR (scope = of_scope AND name = in_group);
         UPDATE quartzite_pending_runs SET hold = 0 WHERE hold = 2 AND trigger_id IS NULL;
     END IF;
@@ -297,6 +317,8 @@ $$;
 
 CREATE FUNCTION quartzite_calendar_changed(named TEXT, moment BIGINT) RETURNS BIGINT
 LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT quartzite_require(NOT quartzite_has_old_snapshot(),
+                             'change quartzite_calendars in a READ COMMITTED transaction, or it could miss a new trigger');
     SELECT pg_advisory_xact_lock(quartzite_lock_key('', named));
     WITH triggers AS (
         UPDATE quartzite_triggers SET edit = greatest(edit, 2), edit_time = CASE WHEN edit >= 2 THEN edit_time ELSE moment END
@@ -348,7 +370,8 @@ BEGIN
         FROM quartzite_jobs WHERE job_group = NEW.job_group AND job_name = NEW.job_name;
         NEW.edit_time := moment;
         NEW.edit := CASE WHEN NEW.next_fire_time IS NULL AND NEW.trigger_state <> 'COMPLETE' THEN 4
-                         ELSE (NEW.trigger_state <> 'WAITING' OR NEW.error IS NOT NULL OR NEW.job_handler = '')::INTEGER END;
+                         ELSE (NEW.trigger_state <> 'WAITING' OR NEW.error IS NOT NULL OR NEW.job_handler = ''
+                               OR quartzite_has_old_snapshot())::INTEGER END;
         IF NEW.trigger_state NOT IN ('PAUSED', 'PAUSED_BLOCKED', 'COMPLETE') AND quartzite_has_pause(NEW.trigger_group, NEW.job_group) THEN
             NEW.trigger_state := 'PAUSED';
         END IF;
@@ -489,6 +512,11 @@ BEGIN
     RETURN NULL;
 END $$;
 
+CREATE FUNCTION quartzite_on_truncate() RETURNS TRIGGER LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE feature_not_supported USING MESSAGE = format('empty %s with DELETE, which lets the other tables follow', TG_TABLE_NAME);
+END $$;
+
 DO $$
 DECLARE
     wanted RECORD;
@@ -503,6 +531,10 @@ BEGIN
         ('written', 'BEFORE INSERT OR UPDATE OR DELETE', 'calendars', 'ROW', 'calendar_written'),
         ('written', 'BEFORE INSERT OR UPDATE', 'pauses', 'ROW', 'pause_written'),
         ('deleted', 'AFTER DELETE', 'pauses', 'ROW', 'pause_written'),
+        ('truncated', 'BEFORE TRUNCATE', 'triggers', 'STATEMENT', 'truncate'),
+        ('truncated', 'BEFORE TRUNCATE', 'jobs', 'STATEMENT', 'truncate'),
+        ('truncated', 'BEFORE TRUNCATE', 'calendars', 'STATEMENT', 'truncate'),
+        ('truncated', 'BEFORE TRUNCATE', 'pauses', 'STATEMENT', 'truncate'),
         -- Every other edit that matters updates this table, if only no row of it.
         ('notify', 'AFTER INSERT OR UPDATE OR DELETE', 'triggers', 'STATEMENT', 'statement')
     ) AS list (name, events, on_table, each_one, calls) LOOP

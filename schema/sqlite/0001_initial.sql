@@ -165,7 +165,7 @@ CREATE TABLE quartzite_pending_runs (
     job_data       TEXT,             -- given when it was fired by hand
     cause          TEXT,             -- JSON: the firing that chained to it
     handler        TEXT NOT NULL,
-    hold           INTEGER NOT NULL  -- 0 none, 1 its turn, 2 a pause, 3 an idle instance, 4 its trigger may be gone
+    hold           INTEGER NOT NULL  -- 0 none, 1 its turn, 2 a pause, 3 an idle instance, 4 a second look, as when its trigger may be gone
 );
 CREATE INDEX quartzite_pending_runs_due ON quartzite_pending_runs (hold, handler, due_time);
 CREATE INDEX quartzite_pending_runs_trigger ON quartzite_pending_runs (trigger_id, hold, due_time, firing_id);

@@ -42,7 +42,8 @@
 //! Each run has a process group of its own. An interrupt sends the group SIGTERM, and SIGKILL after
 //! [a while](CommandHandler::kill_after). If the scheduler's process dies, the group is killed,
 //! and the recovered run does not start before that. A program that exits by itself may leave
-//! processes in the background, as under cron; they are no longer part of the run.
+//! processes in the background, as under cron; they are no longer part of the run. The application
+//! must not ignore SIGCHLD, or no exit status can be read.
 
 #[cfg(not(unix))]
 compile_error!("the features `command` and `cli` need Unix process groups");

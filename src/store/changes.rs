@@ -13,7 +13,7 @@ use crate::{Error, Result};
 /// Changes that are made together or not at all; see [`JobStore::transaction`] and
 /// [`JobStore::within`].
 ///
-/// If one call fails, all the changes are undone, even if the closure goes on.
+/// If one call fails, all the changes are undone, and every later call fails in the same way.
 pub struct Changes<'a, 'work> {
     work: &'a mut Work<'work>,
     failure: Option<Error>,
@@ -36,7 +36,9 @@ impl<'work> Changes<'_, 'work> {
     }
 
     fn apply<T>(&mut self, change: impl FnOnce(&mut Work<'work>) -> Result<T>) -> Result<T> {
-        change(self.work).inspect_err(|error| _ = self.failure.get_or_insert_with(|| error.clone()))
+        // The database may have rolled back by itself, and would then commit each later change.
+        self.failure.clone().map_or(Ok(()), Err)?;
+        change(self.work).inspect_err(|error| self.failure = Some(error.clone()))
     }
 
     /// Like [`JobStore::edit_job`].

@@ -72,6 +72,11 @@ pub(crate) trait Presence: Send + Sync {
     fn has_lapsed(&self) -> bool {
         false
     }
+
+    /// False just after an outage, which may have kept the others from showing that they are alive.
+    fn may_judge_others(&self) -> bool {
+        true
+    }
 }
 
 pub(crate) trait Tx: Catalog + Triggers + Runs + Instances + History + Bulk {
@@ -113,6 +118,10 @@ pub(crate) trait Catalog {
     fn pauses(&mut self) -> Result<Vec<Scope>>;
     /// Whether a standing pause covers either group. No new one can commit before this transaction.
     fn has_pause(&mut self, trigger_group: Option<&str>, job_group: &str) -> Result<bool>;
+    /// False if `has_pause` would have to wait for another transaction.
+    fn can_read_pauses(&mut self) -> Result<bool> {
+        Ok(true)
+    }
 
     fn note(&mut self, name: &str) -> Result<Option<String>>;
     fn put_note(&mut self, name: &str, value: &str) -> Result<()>;

@@ -182,10 +182,7 @@ impl Work<'_> {
             if let Some(run) = one.successor(&row.job, now) {
                 let hold =
                     if run.recoveries >= limits::RECOVERIES { Hold::Alone } else { Hold::None };
-                found.insert(
-                    one.run.id,
-                    PendingRow { run, handler: row.job.handler.as_str().into(), hold },
-                );
+                found.insert(one.run.id, PendingRow { run, handler: row.queued_handler(), hold });
             }
         }
         let triggers = found.values().filter_map(|row| row.run.trigger.as_ref());
@@ -247,6 +244,9 @@ impl Work<'_> {
         }
         let cause = cause();
         for (key, origin) in targets {
+            // A name that is past the limit is no job's, and might not fit into an index.
+            let clip = |text: &str| text.chars().take(limits::NAME_CHARS + 1).collect::<String>();
+            let key = Key::exact(&clip(key.group()), &clip(key.name()));
             match self.job_row(&key)?.cloned() {
                 Some(job) => drop(
                     self.queue_firing(&job, origin, |run| run.cause = cause.to_json(run.shards))?,

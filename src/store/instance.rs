@@ -39,6 +39,10 @@ impl Instance {
         self.presence.has_lapsed()
     }
 
+    pub(super) fn may_judge_others(&self) -> bool {
+        self.presence.may_judge_others()
+    }
+
     pub(super) fn count_commit(&self) {
         self.commits.fetch_add(1, Ordering::Relaxed);
     }

@@ -141,6 +141,7 @@ impl Work<'_> {
         let paused = match trigger {
             _ if by_hand => false,
             Some(trigger) => trigger.state.is_paused(),
+            None if !self.can_read_pauses()? => return Ok(Admission::Hold(Hold::Doubt)),
             None => self.has_pause(None, run.job.group())?,
         };
         Ok(if paused {
@@ -163,7 +164,7 @@ impl Work<'_> {
         let mut run = RunRow::first(self.new_run_id()?, job.job.key.clone(), origin, self.now);
         run.shards = job.job.shards.clamp(1, limits::SHARDS);
         describe(&mut run);
-        self.queue_shards(&run, &job.job.handler.as_str().into(), 0)?;
+        self.queue_shards(&run, &job.queued_handler(), 0)?;
         Ok(FiringId(run.firing))
     }
 

@@ -15,6 +15,11 @@ impl Work<'_> {
     /// Deals with a batch of what SQL statements have left to do. True if there may be more.
     pub(super) fn settle_edits(&mut self) -> Result<bool> {
         let mut rows = self.tx.triggers(PickTriggers::Edited { limit: EDITS_AT_ONCE })?;
+        // Reviving a row needs the standing pauses.
+        let is_complete = |row: &TriggerRow| row.state == TriggerState::Complete;
+        if rows.iter().any(is_complete) && !self.can_read_pauses()? {
+            rows.retain(|row| !is_complete(row));
+        }
         self.review_and_save(&mut rows)?;
         let orphans = self.settle_orphans()?;
         Ok(rows.len() == EDITS_AT_ONCE || orphans == EDITS_AT_ONCE)

@@ -6,7 +6,7 @@ use crate::clock::instant;
 use crate::model::plan::Edit;
 use crate::model::{
     Cause, FiringId, InterruptReason, Job, Key, Origin, Outcome, RunId, RunInfo, Trigger,
-    TriggerInfo, TriggerState,
+    TriggerInfo, TriggerState, limits,
 };
 
 #[derive(Clone, Debug)]
@@ -17,6 +17,15 @@ pub(crate) struct JobRow {
     pub declared: Option<String>,
     /// Why a cell could not be read.
     pub flaw: Option<String>,
+}
+
+impl JobRow {
+    /// The handler to queue its runs for. One that is past the limit might not fit into an index,
+    /// so those runs have none until the job is corrected.
+    pub(super) fn queued_handler(&self) -> Arc<str> {
+        let handler = self.job.handler.as_str();
+        if limits::name("handler", handler).is_ok() { handler.into() } else { Arc::default() }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -162,8 +171,9 @@ pub(crate) enum Hold {
     Pause = 2,
     /// It is a last recovery, and waits for an instance with nothing else running.
     Alone = 3,
-    /// Its trigger may have been deleted.
-    Orphan = 4,
+    /// Its trigger or job may have been deleted, or a standing pause was being entered. It is looked
+    /// at again with the next edits.
+    Doubt = 4,
 }
 
 impl Hold {
@@ -173,7 +183,7 @@ impl Hold {
             1 => Self::Turn,
             2 => Self::Pause,
             3 => Self::Alone,
-            _ => Self::Orphan,
+            _ => Self::Doubt,
         }
     }
 }

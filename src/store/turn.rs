@@ -7,7 +7,7 @@ use super::JobStore;
 use super::db::{Access, Claimant, PickPending, PickRunning, PickTriggers};
 use super::finish::Finished;
 use super::instance::Instance;
-use super::rows::{Hold, Lane, PendingRow};
+use super::rows::{Hold, JobRow, Lane, PendingRow};
 use super::start::{Pass, Started};
 use super::work::Work;
 use crate::Result;
@@ -190,9 +190,9 @@ impl Work<'_> {
         for row in self.tx.running(PickRunning::OnInstance(instance))? {
             if !known.remove(&row.run.id) {
                 let job = self.job_row(&row.run.job)?;
-                let handler = job.map(|job| job.job.handler.as_str().into()).unwrap_or_default();
+                let handler = job.map(JobRow::queued_handler).unwrap_or_default();
                 // Its trigger or job may have been removed meanwhile.
-                unknown.push(PendingRow { run: row.run, handler, hold: Hold::Orphan });
+                unknown.push(PendingRow { run: row.run, handler, hold: Hold::Doubt });
             }
         }
         self.tx.delete_running(&unknown.iter().map(|row| row.run.id).collect::<Vec<_>>())?;

@@ -3,7 +3,8 @@
 use super::JobStore;
 use super::db::{Access, PickRunning, PickTriggers};
 use super::finish::{Ended, final_outcome};
-use super::rows::End;
+use super::instance::Instance;
+use super::rows::{End, RunningRow};
 use super::turn::Caller;
 use super::work::Work;
 use crate::Result;
@@ -55,7 +56,7 @@ impl JobStore {
     ) -> Result<(bool, Vec<Event>)> {
         let ((healed_to, changed), events) =
             self.as_scheduler(caller, Access::WriteIfNeeded, |work| {
-                let alive = work.recover(caller.instance.id())?;
+                let alive = work.recover(caller.instance)?;
                 Ok((work.heal(upkeep.healed_to, &alive)?, work.tx.has_written()))
             })?;
         upkeep.healed_to = healed_to;
@@ -104,14 +105,20 @@ impl JobStore {
 
 impl Work<'_> {
     /// Ends the runs of dead instances as lost. Returns the instances that are alive.
-    fn recover(&mut self, caller: &str) -> Result<Vec<String>> {
+    fn recover(&mut self, caller: &Instance) -> Result<Vec<String>> {
         let mut alive = Vec::new();
         for (instance, is_alive) in self.tx.instances()? {
-            if is_alive || instance.id == caller || !self.tx.delete_dead_instance(&instance.id)? {
+            let is_spared = instance.id == caller.id() || !caller.may_judge_others();
+            if is_alive || is_spared || !self.tx.delete_dead_instance(&instance.id)? {
                 alive.push(instance.id);
                 continue;
             }
             let mut rows = self.tx.running(PickRunning::OnInstance(&instance.id))?;
+            // The next sweep comes back for the runs of a trigger that someone keeps locked.
+            let trigger = |row: &RunningRow| row.run.trigger.as_ref().map(|trigger| trigger.id);
+            let locked =
+                self.tx.locked_by_others(&rows.iter().filter_map(trigger).collect::<Vec<_>>())?;
+            rows.retain(|row| trigger(row).is_none_or(|id| !locked.contains(&id)));
             rows.sort_unstable_by_key(|row| row.run.id);
             let reason = format!("instance {} died", instance.id);
             let mut ended = Vec::new();

@@ -253,6 +253,11 @@ impl<'a> Work<'a> {
         Ok(paused)
     }
 
+    /// Whether `has_pause` can answer at once. A turn must not wait for someone's open transaction.
+    pub(super) fn can_read_pauses(&mut self) -> Result<bool> {
+        Ok(!self.pauses.is_empty() || self.tx.can_read_pauses()?)
+    }
+
     /// A row's job and times, or what is wrong with it.
     pub(super) fn inspect(&mut self, row: &TriggerRow) -> Result<Checked<Sound>> {
         let trigger = &row.trigger;

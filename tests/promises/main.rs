@@ -3,6 +3,9 @@
 #[cfg(unix)]
 mod kills;
 mod model;
+#[cfg(feature = "postgres")]
+#[path = "../common/server.rs"]
+mod server;
 
 /// How much a test does: the number in this environment variable, or else a few seconds' worth.
 fn setting(name: &str) -> Option<u64> {

@@ -156,6 +156,11 @@ impl Catalog for PgTx<'_> {
             == Some(1))
     }
 
+    fn can_read_pauses(&mut self) -> Result<bool> {
+        let sql = "SELECT pg_try_advisory_xact_lock_shared('quartzite_pauses'::regclass::oid::INTEGER, 0)";
+        Ok(self.int(sql, &[])? == Some(1))
+    }
+
     fn note(&mut self, name: &str) -> Result<Option<String>> {
         first_text(self.link, "SELECT value FROM quartzite_meta WHERE name = $1", &[&name])
     }

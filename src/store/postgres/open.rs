@@ -31,9 +31,9 @@ impl Postgres {
         let connector = Connector(Arc::new(manager));
         // Not from the pool, which would take its whole timeout to report a mistake.
         let mut first = connector.connect()?;
-        // In any other, one run's output could be a value that the server refuses for ever.
+        // In any other, one cell could be a value that the server refuses to store or send, for ever.
         let encoding = first_text(&mut first, "SHOW server_encoding", &[])?.unwrap_or_default();
-        if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
+        if encoding != "UTF8" {
             return Err(Error::Database(format!("its encoding is {encoding}, and must be UTF8")));
         }
         let format = format_of(&mut first)?;
@@ -94,6 +94,12 @@ fn migrate(link: &mut dyn Link) -> Result<()> {
     link.batch(&format!(
         "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"
     ))?;
+    // The functions remember this path. With `$user` in it, they would fail for every other role.
+    link.batch(
+        "SELECT set_config('search_path', coalesce(
+             (SELECT relnamespace::regnamespace::TEXT FROM pg_class WHERE oid = to_regclass('quartzite_meta')),
+             quote_ident(current_schema())) || ', pg_temp', true) WHERE current_schema() IS NOT NULL",
+    )?;
     // Another instance may have done it while this one waited for the lock.
     for migration in &MIGRATIONS[format_of(link)?..] {
         link.batch(migration)?;

@@ -3,7 +3,7 @@
 use postgres::Transaction;
 
 use super::link::Link;
-use super::tx::PgTx;
+use super::tx::{PgTx, first_text};
 use super::{Postgres, open};
 use crate::store::db::Access;
 use crate::store::{Changes, JobStore};
@@ -26,7 +26,7 @@ impl Drop for Savepoint<'_> {
 impl JobStore {
     /// Like [`within`](Self::within), for a transaction on the store's PostgreSQL database.
     ///
-    /// It should be `READ COMMITTED`, which is the default, and short: a trigger that it has changed
+    /// It must be `READ COMMITTED`, which is the default, and should be short: a trigger that it has changed
     /// stays locked until it ends, and neither fires nor has its runs recorded meanwhile.
     ///
     /// ```no_run
@@ -45,7 +45,8 @@ impl JobStore {
     /// ```
     ///
     /// # Errors
-    /// The closure's, or [`Error::Invalid`] if the transaction is on another database.
+    /// The closure's, or [`Error::Invalid`] if the transaction is on another database or at
+    /// another isolation level.
     pub fn within_postgres<T>(
         &self,
         transaction: &mut Transaction<'_>,
@@ -62,6 +63,10 @@ impl JobStore {
                 format_args!("it is not on {}", self.location()),
             ));
         };
+        if first_text(transaction, "SELECT '' WHERE quartzite_has_old_snapshot()", &[])?.is_some() {
+            let reason = "it must be READ COMMITTED, or it could miss a pause or an edit";
+            return Err(Error::invalid("the transaction", reason));
+        }
         transaction.batch("SAVEPOINT quartzite; SET LOCAL quartzite.own = on")?;
         let mut savepoint = Savepoint { link: transaction, released: false };
         let mut tx = PgTx::new(savepoint.link, Access::Write, postgres.lease);

@@ -22,7 +22,7 @@ impl JobStore {
     /// Makes changes on the application's own connection to the same file, inside whatever
     /// transaction is open on it. They are committed or rolled back with that transaction, and
     /// schedulers notice the commit within 100 ms. If the closure fails, only its own changes are
-    /// undone.
+    /// undone, except that after [`Error::Database`] SQLite may have rolled back the whole transaction.
     ///
     /// Begin the transaction with `BEGIN IMMEDIATE`: one that reads first fails if a scheduler
     /// commits in between. Until it ends, make every change through this method, since the store's

@@ -5,6 +5,7 @@ mod db;
 #[cfg(feature = "postgres")]
 pub mod proxy;
 #[cfg(feature = "postgres")]
+#[path = "../../common/server.rs"]
 pub mod server;
 mod world;
 

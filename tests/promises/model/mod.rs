@@ -6,6 +6,7 @@
 mod check_runs;
 mod check_triggers;
 mod expect;
+mod operator;
 mod perform;
 mod sequences;
 mod steps;
@@ -16,6 +17,7 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use expect::Model;
+use operator::Database;
 use steps::{DRAIN, Step};
 use world::World;
 
@@ -63,6 +65,7 @@ const SITUATIONS: [&str; 21] = [
 ];
 
 struct Violation {
+    database: Database,
     /// The steps up to the one that showed it.
     steps: Vec<Step>,
     message: String,
@@ -79,7 +82,8 @@ impl Violation {
             let mut end = self.steps.len() - 1;
             while end > 0 {
                 let start = end.saturating_sub(stretch);
-                if let Err(shorter) = play(&[&self.steps[..start], &self.steps[end..]].concat())
+                if let Err(shorter) =
+                    play(self.database, &[&self.steps[..start], &self.steps[end..]].concat())
                     && shorter.kind() == self.kind()
                 {
                     self = shorter;
@@ -98,9 +102,9 @@ impl std::fmt::Display for Violation {
     }
 }
 
-/// Takes the steps on a new file, and returns the situations that they met.
-fn play(steps: &[Step]) -> Result<BTreeSet<&'static str>, Violation> {
-    let (mut world, mut model) = (World::new(), Model::new());
+/// Takes the steps on a new database, and returns the situations that they met.
+fn play(database: Database, steps: &[Step]) -> Result<BTreeSet<&'static str>, Violation> {
+    let (mut world, mut model) = (World::new(database), Model::new());
     for (count, &step) in steps.iter().enumerate() {
         let checked = catch_unwind(AssertUnwindSafe(|| {
             model.apply(step, world.perform(step));
@@ -108,7 +112,7 @@ fn play(steps: &[Step]) -> Result<BTreeSet<&'static str>, Violation> {
             model.check_triggers(&world, step)
         }));
         if let Err(message) = checked.unwrap_or_else(|_| Err("a panic: see above".into())) {
-            return Err(Violation { steps: steps[..=count].to_vec(), message });
+            return Err(Violation { database, steps: steps[..=count].to_vec(), message });
         }
     }
     Ok(model.met)
@@ -116,20 +120,31 @@ fn play(steps: &[Step]) -> Result<BTreeSet<&'static str>, Violation> {
 
 #[test]
 fn no_sequence_of_steps_breaks_a_promise() {
-    let count = setting("QUARTZITE_MODEL_STEPS").unwrap_or(STEPS);
+    explore(Database::Sqlite, STEPS);
+}
+
+#[cfg(feature = "postgres")]
+#[test]
+#[ignore = "needs PostgreSQL's initdb and pg_ctl"]
+fn no_sequence_of_steps_breaks_a_promise_on_postgres() {
+    explore(Database::Postgres, STEPS / 4);
+}
+
+fn explore(database: Database, usual_count: u64) {
+    let count = setting("QUARTZITE_MODEL_STEPS").unwrap_or(usual_count);
     let first = setting("QUARTZITE_MODEL_SEED").unwrap_or(0);
     let mut met = BTreeSet::new();
     let end = first + count.div_ceil(STEPS_PER_SEED as u64);
     for seed in first.. {
         // Races decide some situations, so it goes on until it has met them all. A run that is
-        // shorter than the default is for looking at one seed.
+        // shorter than `STEPS` cannot be expected to.
         let missed: Vec<_> = SITUATIONS.iter().filter(|&one| !met.contains(one)).collect();
         if seed >= end && (missed.is_empty() || count < STEPS) {
             break;
         }
         assert!(seed < end + SPARE_SEEDS, "the steps never led to these: {missed:?}");
         let steps = [steps::generate(seed, STEPS_PER_SEED).as_slice(), &DRAIN].concat();
-        match play(&steps) {
+        match play(database, &steps) {
             Ok(situations) => met.extend(situations),
             Err(violation) => {
                 println!("seed {seed}: {violation}");

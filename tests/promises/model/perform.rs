@@ -1,6 +1,5 @@
 //! Takes a step in the real world.
 
-use quartzite::rusqlite::params_from_iter;
 use quartzite::rusqlite::types::Value;
 use quartzite::{Completion, Declined, Error, Fired, IfExists, RunId, RunInfo, Scope, Trigger};
 
@@ -49,7 +48,7 @@ fn sql_scope(reach: Reach) -> Result<String, String> {
 }
 
 fn named(trigger: Option<usize>) -> String {
-    trigger.map_or("1".into(), |trigger| format!("trigger_name = 't{trigger}'"))
+    trigger.map_or("true".into(), |trigger| format!("trigger_name = 't{trigger}'"))
 }
 
 fn edit(trigger: &mut Trigger, cell: Cell, now: i64) {
@@ -66,9 +65,11 @@ fn edit(trigger: &mut Trigger, cell: Cell, now: i64) {
     }
 }
 
-/// An empty string stands for `NULL`, as it does for someone in a table editor.
-fn assignment(cell: Cell, now: i64) -> (&'static str, Vec<Value>) {
-    let optional = |number: Option<i64>| number.map_or(String::new().into(), Value::from);
+/// An empty string stands for `NULL`, as it does for someone in a table editor. PostgreSQL
+/// refuses one for a number.
+fn assignment(cell: Cell, now: i64, is_sqlite: bool) -> (&'static str, Vec<Value>) {
+    let optional =
+        |number: Option<i64>| number.map_or(is_sqlite.then(String::new).into(), Value::from);
     let text = |text: &str| vec![Value::from(text.to_owned())];
     match cell {
         Cell::Schedule(times) => ("schedule = ?", text(&times.text())),
@@ -87,7 +88,7 @@ fn assignment(cell: Cell, now: i64) -> (&'static str, Vec<Value>) {
 
 impl World {
     pub fn perform(&mut self, step: Step) -> Reply {
-        let (store, now) = (&self.store, self.now);
+        let (store, now, is_sqlite) = (&self.store, self.now, self.sql.is_sqlite());
         let declared = |job| JobSpec::DECLARED.job(job);
         match step {
             Step::StoreJob(job, spec) => reply(store.transaction(|changes| {
@@ -136,11 +137,11 @@ impl World {
             Step::Add(Api, trigger, draft) => {
                 reply(store.schedule(declared(draft.0), draft.trigger(trigger, now)))
             }
-            Step::Add(Sql, trigger, draft) => self.insert("INSERT OR IGNORE", trigger, draft),
+            Step::Add(Sql, trigger, draft) => self.insert(false, trigger, draft),
             Step::Replace(Api, trigger, draft) => {
                 reply(store.store_trigger(draft.trigger(trigger, now), IfExists::Replace))
             }
-            Step::Replace(Sql, trigger, draft) => self.insert("REPLACE", trigger, draft),
+            Step::Replace(Sql, trigger, draft) => self.insert(true, trigger, draft),
             Step::Declare(trigger, draft) => {
                 let mut trigger = draft.trigger(trigger, now);
                 trigger.start_time = None;
@@ -155,14 +156,19 @@ impl World {
             Step::Edit(Api, trigger, cell) => {
                 reply(store.edit_trigger(trigger_key(trigger), |trigger| edit(trigger, cell, now)))
             }
-            Step::Edit(Sql, trigger, cell) => self.update(assignment(cell, now), Some(trigger)),
-            Step::EditAll(cell) => self.update(assignment(cell, now), None),
+            Step::Edit(Sql, trigger, cell) => {
+                self.update(assignment(cell, now, is_sqlite), Some(trigger))
+            }
+            Step::EditAll(cell) => self.update(assignment(cell, now, is_sqlite), None),
             Step::SetNext(trigger, next) => {
                 let next = next.map(|next| millis(now + next));
                 // Writing the value that the cell already holds is no edit.
-                let update = "UPDATE quartzite_triggers SET next_fire_time = ?1
-                              WHERE trigger_name = ?2 AND next_fire_time IS NOT ?1";
-                self.execute_with(update, vec![next.into(), format!("t{trigger}").into()])
+                let update = "UPDATE quartzite_triggers SET next_fire_time = ?
+                              WHERE next_fire_time IS DISTINCT FROM ? AND trigger_name = ?";
+                self.execute_with(
+                    update,
+                    vec![next.into(), next.into(), format!("t{trigger}").into()],
+                )
             }
             Step::SetState(trigger, state) => {
                 self.update(("trigger_state = ?", vec![state.to_owned().into()]), trigger)
@@ -170,9 +176,12 @@ impl World {
             Step::Mistype(trigger, mistake) => {
                 let condition = named(Some(trigger));
                 let update = format!("UPDATE quartzite_triggers SET {mistake} WHERE {condition}");
-                match self.sql.execute(&update, []) {
+                match self.sql.execute(&update, &[]) {
                     Ok(rows) => assert_eq!(rows, 0, "a mistake was accepted"),
-                    Err(error) => assert!(error.to_string().contains("must be"), "{error}"),
+                    Err(error) => assert!(
+                        error.contains("must be") || error.contains("type bigint"),
+                        "{error}"
+                    ),
                 }
                 Reply::Refused
             }
@@ -192,7 +201,9 @@ impl World {
             }
             Step::Resume(Api, reach) => reply(store.resume(scope(reach))),
             Step::Resume(Sql, reach) => self.execute(&match sql_scope(reach) {
-                Ok(row) => format!("DELETE FROM quartzite_pauses WHERE (scope, name) IS {row}"),
+                Ok(row) => format!(
+                    "DELETE FROM quartzite_pauses WHERE (scope, name) IS NOT DISTINCT FROM {row}"
+                ),
                 Err(rows) => format!(
                     "UPDATE quartzite_triggers SET trigger_state = 'WAITING'
                      WHERE {rows} AND trigger_state LIKE 'PAUSED%'"
@@ -221,6 +232,8 @@ impl World {
             }
             Step::InterruptJob(job) => answer = reply(store.interrupt_job(job_key(job))),
             Step::InterruptRun(oldest) => {
+                // Or a scheduler could cancel the run first, for an edit that it has just noticed.
+                self.settle();
                 let mut live = self.runs_from(0).into_iter().filter(|run| run.is_live());
                 let Some(run) = (if oldest { live.next() } else { live.next_back() }) else {
                     return Reply::Refused;
@@ -274,7 +287,12 @@ impl World {
                     self.journal.lock().end(firing.run().run_id.0, None);
                 }
                 self.acquired.clear();
+                let dead = self.instance.id().to_owned();
                 self.instance = store.register_instance("by-hand", ["work"]).unwrap();
+                // A lease is given up on a thread of its own.
+                while store.instances().unwrap().iter().any(|one| one.id == dead) {
+                    std::thread::sleep(std::time::Duration::from_millis(5));
+                }
             }
             _ => unreachable!("{step:?} starts and ends no run"),
         }
@@ -288,8 +306,7 @@ impl World {
     }
 
     fn execute_with(&self, statement: &str, values: Vec<Value>) -> Reply {
-        let mut statement = self.sql.prepare_cached(statement).unwrap();
-        let rows = statement.execute(params_from_iter(values)).unwrap();
+        let rows = self.sql.execute(statement, &values).unwrap();
         if rows > 0 { Reply::Done } else { Reply::Refused }
     }
 
@@ -299,10 +316,23 @@ impl World {
         self.execute_with(&format!("UPDATE quartzite_triggers SET {cells} {condition}"), values)
     }
 
-    fn insert(&self, verb: &str, trigger: usize, Draft(job, times, policy, start): Draft) -> Reply {
+    fn insert(
+        &self,
+        replace: bool,
+        trigger: usize,
+        Draft(job, times, policy, start): Draft,
+    ) -> Reply {
+        let delete =
+            format!("DELETE FROM quartzite_triggers WHERE {}; INSERT", named(Some(trigger)));
+        let (verb, end) = match (self.sql.is_sqlite(), replace) {
+            (true, true) => ("REPLACE", ""),
+            (true, false) => ("INSERT OR IGNORE", ""),
+            (false, true) => (delete.as_str(), ""),
+            (false, false) => ("INSERT", "ON CONFLICT DO NOTHING"),
+        };
         let statement = format!(
             "{verb} INTO quartzite_triggers (trigger_group, trigger_name, job_group, job_name,
-                 schedule, misfire_policy, start_time) VALUES (?, ?, ?, ?, ?, ?, ?)"
+                 schedule, misfire_policy, start_time) VALUES (?, ?, ?, ?, ?, ?, ?) {end}"
         );
         let (name, job_name) = (format!("t{trigger}"), format!("j{job}"));
         let texts = [group(trigger), name, group(job), job_name, times.text(), policy.to_string()];

@@ -3,6 +3,7 @@
 use quartzite::MisfirePolicy::{FireAll, FireOnce};
 use quartzite::{Concurrency, WhenBusy};
 
+use super::operator::Database::Sqlite;
 use super::play;
 use super::steps::{Reach, Route::*, Step, Step::*};
 use super::terms::{Cell, Draft, Excluded, JobSpec, Times, ZONES, instant};
@@ -10,7 +11,7 @@ use super::world::World;
 
 #[track_caller]
 fn assert_holds(steps: &[Step]) {
-    if let Err(violation) = play(steps) {
+    if let Err(violation) = play(Sqlite, steps) {
         panic!("{violation}");
     }
 }
@@ -49,7 +50,7 @@ fn a_resume_holds_for_a_trigger_that_sql_has_just_revived() {
 /// The model counts only a firing's scheduled time as fired, so this looks for itself.
 #[test]
 fn times_that_were_caught_up_do_not_come_back_after_the_clock_steps_back() {
-    let mut world = World::new();
+    let mut world = World::new(Sqlite);
     let add = Add(Api, 0, Draft(0, Times::Every(3), FireOnce, 0));
     for step in [add, Clock(10), Rest, Clock(-8), Edit(Api, 0, Cell::End(Some(60)))] {
         world.perform(step);
@@ -59,7 +60,7 @@ fn times_that_were_caught_up_do_not_come_back_after_the_clock_steps_back() {
 
 #[test]
 fn a_time_that_an_edit_has_excluded_stays_out_when_the_job_changes() {
-    let mut world = World::new();
+    let mut world = World::new(Sqlite);
     let add = Add(Api, 0, Draft(0, Times::Cron(5), FireOnce, 1));
     let edit_job = StoreJob(0, JobSpec { retries: 1, ..JobSpec::DECLARED });
     for step in [add, Clock(5), Edit(Sql, 0, Cell::End(Some(-1))), Rest, edit_job, Rest] {
@@ -183,7 +184,7 @@ fn shards_that_waited_for_an_overlapping_firing_start_when_it_ends() {
 fn a_scheduler_in_standby_replaces_no_run() {
     let (concurrency, when_busy) = (Concurrency::PerJob, WhenBusy::Replace);
     let job = JobSpec { concurrency, when_busy, takes: 8, shards: 2, ..JobSpec::DECLARED };
-    let mut world = World::new();
+    let mut world = World::new(Sqlite);
     world.perform(StoreJob(0, job));
     world.perform(FireJob(0));
     // Both its workers are taken when it goes into standby.

@@ -1,19 +1,17 @@
-//! The real thing: two schedulers and an instance driven by hand, on one file and one clock.
+//! The real thing: two schedulers and an instance driven by hand, on one database and one clock.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use quartzite::rusqlite::{Connection, Row};
 use quartzite::testing::ManualClock;
 use quartzite::{
     Acquired, Durability, Firing, Instance, JobResult, JobStore, Key, Outcome, Run, Scheduler,
     TriggerInfo, TriggerQuery,
 };
-use tempfile::TempDir;
 
+use super::operator::{Database, Operator};
 use super::terms::{index, instant};
 
 pub const WORKERS: [usize; 2] = [2, 3];
@@ -71,19 +69,21 @@ impl RunRow {
         matches!(self.outcome, Outcome::Pending | Outcome::Running)
     }
 
-    fn read(row: &Row) -> quartzite::rusqlite::Result<Self> {
-        Ok(Self {
-            id: row.get(0)?,
-            firing: row.get(1)?,
-            job: index(row.get_ref(2)?.as_str()?),
-            trigger: row.get_ref(3)?.as_str_or_null()?.map(index),
-            shard: row.get(4)?,
-            attempt: row.get(5)?,
-            scheduled: row.get(6)?,
-            due: row.get(7)?,
-            started: row.get(8)?,
-            outcome: row.get_ref(9)?.as_str()?.parse().unwrap(),
-        })
+    fn read(row: Vec<Option<String>>) -> Self {
+        let text = |column: usize| row[column].as_deref();
+        let number = |column| text(column).map(|text| text.parse::<i64>().unwrap());
+        Self {
+            id: number(0).unwrap(),
+            firing: number(1).unwrap(),
+            job: index(text(2).unwrap()),
+            trigger: text(3).map(index),
+            shard: number(4).unwrap() as u32,
+            attempt: number(5).unwrap() as u32,
+            scheduled: number(6).unwrap(),
+            due: number(7).unwrap(),
+            started: number(8),
+            outcome: text(9).unwrap().parse().unwrap(),
+        }
     }
 }
 
@@ -93,16 +93,15 @@ pub struct World {
     pub acquired: VecDeque<Acquired>,
     pub firings: VecDeque<Firing>,
     pub store: JobStore,
-    pub sql: Connection,
     pub clock: ManualClock,
     pub now: i64,
     pub journal: Arc<Mutex<Journal>>,
-    folder: TempDir,
+    pub sql: Operator,
 }
 
-fn open(folder: &Path, clock: &ManualClock) -> JobStore {
+fn open(sql: &Operator, clock: &ManualClock) -> JobStore {
     let options = JobStore::options().durability(Durability::Relaxed).clock(clock.clone());
-    options.busy_timeout(Duration::from_secs(60)).open(folder.join("jobs.db")).unwrap()
+    options.busy_timeout(Duration::from_secs(60)).open(&sql.location).unwrap()
 }
 
 fn work(run: &Run, journal: &Mutex<Journal>) -> JobResult {
@@ -118,12 +117,9 @@ fn work(run: &Run, journal: &Mutex<Journal>) -> JobResult {
 }
 
 impl World {
-    pub fn new() -> Self {
-        let (folder, clock) = (TempDir::new().unwrap(), ManualClock::new(instant(0)));
-        let store = open(folder.path(), &clock);
-        let sql = Connection::open(folder.path().join("jobs.db")).unwrap();
-        sql.busy_timeout(Duration::from_secs(60)).unwrap();
-        sql.execute_batch("PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF").unwrap();
+    pub fn new(database: Database) -> Self {
+        let (sql, clock) = (Operator::new(database), ManualClock::new(instant(0)));
+        let store = open(&sql, &clock);
         let mut world = Self {
             schedulers: Vec::new(),
             instance: store.register_instance("by-hand", ["work"]).unwrap(),
@@ -134,7 +130,6 @@ impl World {
             clock,
             now: 0,
             journal: Arc::default(),
-            folder,
         };
         world.schedulers = (0..WORKERS.len()).map(|which| world.scheduler(which)).collect();
         world
@@ -143,7 +138,7 @@ impl World {
     /// A new scheduler, in standby.
     pub fn scheduler(&self, which: usize) -> Scheduler {
         let journal = self.journal.clone();
-        let builder = Scheduler::builder(open(self.folder.path(), &self.clock));
+        let builder = Scheduler::builder(open(&self.sql, &self.clock));
         let builder =
             builder.workers(WORKERS[which]).handler("work", move |run| work(run, &journal));
         let scheduler = builder.build().unwrap();
@@ -155,12 +150,10 @@ impl World {
     /// What one scheduler does can free or interrupt the other's work, so this goes on until nothing
     /// commits.
     pub fn settle(&self) {
-        let version =
-            || -> i64 { self.sql.query_row("PRAGMA data_version", [], |row| row.get(0)).unwrap() };
         let quiet = (0..1000).any(|_| {
-            let before = version();
+            let before = self.sql.version();
             self.schedulers.iter().for_each(|one| self.clock.run_for(one, Duration::ZERO));
-            version() == before
+            self.sql.version() == before
         });
         assert!(quiet, "the schedulers never stop writing");
     }
@@ -187,16 +180,14 @@ impl World {
     /// The `trigger_state` cells themselves.
     pub fn states(&self) -> BTreeMap<usize, String> {
         let query = "SELECT trigger_name, trigger_state FROM quartzite_triggers";
-        let read = |row: &Row| Ok((index(row.get_ref(0)?.as_str()?), row.get(1)?));
-        let mut query = self.sql.prepare_cached(query).unwrap();
-        query.query_map([], read).unwrap().map(Result::unwrap).collect()
+        let rows = self.sql.rows(query, &[]).into_iter();
+        rows.map(|row| (index(row[0].as_ref().unwrap()), row[1].clone().unwrap())).collect()
     }
 
     pub fn runs_from(&self, id: i64) -> Vec<RunRow> {
         let query = "SELECT run_id, firing_id, job_name, trigger_name, shard, attempt,
                             scheduled_time, due_time, started_time, outcome
                      FROM quartzite_runs WHERE run_id >= ? ORDER BY run_id";
-        let mut query = self.sql.prepare_cached(query).unwrap();
-        query.query_map([id], RunRow::read).unwrap().map(Result::unwrap).collect()
+        self.sql.rows(query, &[id.into()]).into_iter().map(RunRow::read).collect()
     }
 }

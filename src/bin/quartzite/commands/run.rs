@@ -85,6 +85,8 @@ pub fn run(args: &Args, database: &Database, format: Format) -> Result {
 }
 
 fn serve(args: &Args, database: &Database, format: Format, lines: &Log, notes: &Log) -> Result {
+    // Under an inherited SIG_IGN the system would reap programs, and their status would be lost.
+    signal_hook::flag::register(signal_hook::consts::SIGCHLD, std::sync::Arc::default())?;
     let listener = args.admin.as_deref().map(listen).transpose()?;
     if listener.is_some() {
         // A rehearsal finds a bad token before there is a file to leave behind.
