@@ -38,6 +38,11 @@ pub(crate) trait Database: Send + Sync + std::any::Any {
     /// `patience` for a lock.
     fn transact(&self, access: Access, patience: Duration, body: Body<'_>) -> Result<()>;
 
+    /// The same for a scheduler, which must not queue behind callers for a connection.
+    fn take_turn(&self, access: Access, patience: Duration, body: Body<'_>) -> Result<()> {
+        self.transact(access, patience, body)
+    }
+
     /// A number that changes when another connection has committed. It is cheap, and only a hint.
     fn outside_changes(&self) -> Result<u64>;
 

@@ -46,7 +46,7 @@ pub(crate) use turn::{Caller, Pool, Report, Turn};
 pub(crate) use upkeep::Upkeep;
 
 use self::company::Company;
-use self::db::{Access, Database, Tx};
+use self::db::{Access, Body, Database, Tx};
 use self::retention::Retention;
 use self::work::{Parsed, Work};
 use crate::clock::{Time, instant};
@@ -199,10 +199,19 @@ impl JobStore {
         &self,
         access: Access,
         patience: Duration,
+        body: impl FnMut(&mut Work<'_>) -> Result<T>,
+    ) -> Result<Done<T>> {
+        self.work_through(|body| self.inner.database.transact(access, patience, body), body)
+    }
+
+    /// Runs the store's rules in the transaction that `transact` makes.
+    fn work_through<T>(
+        &self,
+        transact: impl FnOnce(Body<'_>) -> Result<()>,
         mut body: impl FnMut(&mut Work<'_>) -> Result<T>,
     ) -> Result<Done<T>> {
         let mut done = None;
-        self.inner.database.transact(access, patience, &mut |tx| {
+        transact(&mut |tx| {
             done = Some(self.work_in(tx, &mut body)?);
             Ok(())
         })?;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::JobStore;
-use super::db::{Access, Claimant, PickPending, PickRunning, PickTriggers};
+use super::db::{Access, Body, Claimant, PickPending, PickRunning, PickTriggers};
 use super::finish::Finished;
 use super::instance::Instance;
 use super::rows::{Hold, JobRow, Lane, PendingRow};
@@ -106,7 +106,8 @@ impl JobStore {
         access: Access,
         mut body: impl FnMut(&mut Work<'_>) -> Result<T>,
     ) -> Result<(T, Vec<Event>)> {
-        let done = self.transact(access, PATIENCE, |work| {
+        let transact = |body: Body<'_>| self.inner.database.take_turn(access, PATIENCE, body);
+        let done = self.work_through(transact, |work| {
             work.has_listeners = caller.has_listeners;
             work.failure_job = caller.failure_job.cloned();
             Ok((body(work)?, std::mem::take(&mut work.events)))

@@ -106,7 +106,7 @@ fn one_time_can_be_spelt_in_many_ways() {
         assert_eq!(count("until", &time.replace(":06", ":07")), 1, "{time}");
     }
     assert_eq!(["2020-03-04", "2020-03-05"].map(|day| count("since", day)), [1, 0]);
-    assert_eq!(["9000 weeks ago", "2H"].map(|age| count("since", age)), [1, 0]);
+    assert_eq!(["9000 weeks 2 days ago", "2H30m"].map(|age| count("since", age)), [1, 0]);
 
     let cookies = format!("{}; quartzite_zone=Asia/Tokyo", site.sign_in(TOKEN).cookie());
     let page =

@@ -147,3 +147,13 @@ fn fire_does_not_wait_for_a_retry_that_a_pause_holds() {
         assert!(text(&output.stderr).contains("exit status 4; a pause holds"), "{output:?}");
     }
 }
+
+#[test]
+fn a_program_succeeds_even_if_run_inherits_an_ignored_sigchld() {
+    let folder = Folder::new();
+    folder.add_script("a", "true");
+    let mut command = folder.program("bash");
+    command.args(["-c", "trap '' CHLD; exec \"$0\" run", crate::support::BINARY]);
+    let _daemon = crate::support::Daemon::start(command.stdout(std::process::Stdio::null()));
+    folder.run_of("a", Outcome::Succeeded);
+}

@@ -1,10 +1,13 @@
 //! The `quartzite` command and its `command` handler, as real processes on real files.
 
 mod adding;
+mod cluster;
 mod daemon;
 mod names;
 mod printing;
 mod programs;
 mod quickstart;
+#[path = "../common/server.rs"]
+mod server;
 mod serving;
 mod support;

@@ -2,9 +2,10 @@
 
 use quartzite::{Cause, IfExists, Job, Outcome, RunQuery, SchedulerBuilder, Scope};
 
-use crate::support::{Db, World, assert_fails, t0};
+use crate::support::{Db, World, assert_fails, eventually, secs, t0};
 
 on_every_database!(
+    a_chain_to_a_job_with_an_endless_name_or_handler_stops_nothing_else,
     a_chain_fires_once_when_every_shard_has_succeeded,
     an_alarm_fires_only_when_the_firing_has_failed_for_good,
     an_alarm_is_queued_in_the_transaction_that_records_the_failure,
@@ -164,4 +165,22 @@ fn removing_a_job_that_closes_a_cycle_mends_the_others(db: &Db) {
     world.remove_job("b").unwrap();
     world.run(0);
     assert_eq!(db.outcomes("ok"), ["SUCCEEDED"; 2]);
+}
+
+fn a_chain_to_a_job_with_an_endless_name_or_handler_stops_nothing_else(db: &Db) {
+    let world = World::new(db);
+    let mut letters = fastrand::Rng::with_seed(1);
+    let endless: String = (0..4000).map(|_| letters.alphabetic()).collect();
+    world.declare_job(Job::new("next").handler("ok")).unwrap();
+    world.add_for(World::sleeper("first", 5), "first", "once");
+    world.run(0);
+    db.sql(&format!(
+        "UPDATE quartzite_jobs SET handler = '{endless}' WHERE job_name = 'next';
+         UPDATE quartzite_jobs SET on_success = 'next, {endless}' WHERE job_name = 'first'"
+    ));
+    world.clock.jump(secs(5));
+    eventually("its result is stored", || db.outcomes("first") == ["SUCCEEDED"]);
+    db.sql("UPDATE quartzite_jobs SET handler = 'ok' WHERE job_name = 'next'");
+    world.run(0);
+    assert_eq!(db.outcomes("next"), ["SUCCEEDED"]);
 }

@@ -1,16 +1,15 @@
-//! What is particular to PostgreSQL: leases, broken connections, TLS and real concurrency.
+//! What is particular to PostgreSQL: leases, broken connections and real concurrency.
 
 use std::sync::mpsc::channel;
 use std::time::Duration;
 
-use quartzite::postgres::{Client, NoTls};
 use quartzite::{
     Concurrency, IfExists, Job, JobStore, MisfirePolicy, Run, Scheduler, Scope, Shutdown, Trigger,
 };
 
 use crate::support::proxy::Proxy;
-use crate::support::server::{PASSWORD, Server};
-use crate::support::{Child, Db, PATIENCE, World, assert_fails, eventually, secs, t0};
+use crate::support::server::Server;
+use crate::support::{Child, Db, eventually, once, secs};
 
 on_postgres!(
     three_processes_ride_out_a_kill_a_freeze_and_a_server_restart,
@@ -18,29 +17,14 @@ on_postgres!(
     an_instance_that_is_cut_off_stops_its_runs_and_its_late_results_are_refused,
     connections_that_drop_between_commit_and_reply_lose_and_double_nothing,
     instances_that_start_together_migrate_and_declare_safely,
+    after_an_outage_the_first_instance_back_waits_for_the_others,
     shards_spread_over_instances_and_interrupts_reach_them_all,
-    a_group_pause_catches_triggers_that_are_being_added,
-    a_pause_that_is_not_yet_committed_holds_its_row_and_no_other,
-    changes_in_the_applications_transaction_share_its_fate,
-    every_call_works_inside_a_runtime,
-    the_password_is_in_no_message,
-    a_newer_format_and_a_missing_one_are_refused,
-    sslmode_means_what_it_does_to_libpq,
-    a_row_that_stays_locked_holds_up_only_its_own_runs,
-    a_trigger_that_is_added_during_a_calendars_edit_follows_it,
 );
 
 const LEASE: Duration = Duration::from_secs(2);
 
-const WAITING_FOR_A_LOCK: &str =
-    "pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'";
-
 fn leased(url: &str) -> JobStore {
     JobStore::options().lease(LEASE).open(url).unwrap()
-}
-
-fn once(name: &str) -> Trigger {
-    Trigger::new(name, "once").unwrap()
 }
 
 /// 100 triggers that fire this many times each, as fast as they can.
@@ -233,196 +217,28 @@ fn shards_spread_over_instances_and_interrupts_reach_them_all(db: &Db) {
     assert_eq!(db.outcomes("j"), ["CANCELLED"; 6]);
 }
 
-fn a_group_pause_catches_triggers_that_are_being_added(db: &Db) {
-    let store = db.open();
-    store.declare_job(Job::new("j")).unwrap();
-    let mut app = Client::connect(&db.location, NoTls).unwrap();
-    for group in ["by_sql", "by_api"] {
-        let mut tx = app.transaction().unwrap();
-        match group {
-            "by_sql" => tx.batch_execute("INSERT INTO quartzite_triggers (trigger_name, trigger_group, job_name, schedule) VALUES ('by_sql', 'by_sql', 'j', 'once')").unwrap(),
-            _ => store.within_postgres(&mut tx, |changes| changes.schedule(Job::new("j"), Trigger::once((group, group), t0()))).unwrap(),
-        }
-        std::thread::scope(|scope| {
-            let pausing = scope.spawn(|| store.pause(Scope::trigger_group(group)).unwrap());
-            eventually("the pause waits or is done", || {
-                pausing.is_finished() || db.count(WAITING_FOR_A_LOCK) > 0
-            });
-            tx.commit().unwrap();
-        });
-        assert_eq!(db.state(group), "PAUSED");
-    }
-}
-
-fn a_pause_that_is_not_yet_committed_holds_its_row_and_no_other(db: &Db) {
-    let world = World::new(db);
-    world.add("held", "once");
-    world.add("free", "once");
-    let mut operator = Client::connect(&db.location, NoTls).unwrap();
-    operator.batch_execute("BEGIN; UPDATE quartzite_triggers SET trigger_state = 'PAUSED' WHERE trigger_name = 'held'").unwrap();
-    world.start().unwrap();
-    eventually("the other has fired", || db.state("free") == "COMPLETE");
-    operator.batch_execute("COMMIT").unwrap();
-    world.run(60);
-    assert_eq!(world.starts("held"), [0; 0]);
-}
-
-fn changes_in_the_applications_transaction_share_its_fate(db: &Db) {
-    let world = World::new(db);
-    world.add("old", "0 9 * * *");
-    world.run(0);
-    let mut app = Client::connect(&db.location, NoTls).unwrap();
-    for commit in [false, true] {
-        let mut tx = app.transaction().unwrap();
-        world
-            .within_postgres(&mut tx, |changes| changes.schedule(Job::new("ok"), once("new")))
-            .unwrap();
-        let half_done = world.within_postgres(&mut tx, |changes| {
-            changes.pause_trigger("new").and_then(|_| changes.pause_trigger("typo"))
-        });
-        assert_fails(half_done, "typo");
-        // What the application does afterwards is an edit like any other.
-        tx.batch_execute(
-            "UPDATE quartzite_triggers SET trigger_state = 'paused' WHERE trigger_name = 'old'",
-        )
-        .unwrap();
-        if commit { tx.commit() } else { tx.rollback() }.unwrap();
-        assert_eq!(
-            (db.count("quartzite_triggers"), db.state("old").as_str()),
-            if commit { (2, "PAUSED") } else { (1, "WAITING") }
-        );
-    }
-    eventually("the commit is noticed", || world.starts("new") == [0]);
-    let other = JobStore::in_memory().unwrap();
-    assert_fails(
-        other.within_postgres(&mut app.transaction().unwrap(), |changes| changes.pause(Scope::All)),
-        "it is not on",
-    );
-}
-
-fn every_call_works_inside_a_runtime(db: &Db) {
-    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
-        let (send, ran) = channel();
-        let scheduler = Scheduler::builder(db.open())
-            .handler("j", move |_| Ok(send.send(())?))
-            .build()
-            .unwrap();
+fn after_an_outage_the_first_instance_back_waits_for_the_others(db: &Db) {
+    let proxies = [(); 2].map(|()| Proxy::new(&db.location));
+    // A longer lease than the other's, so that it is sure to be still waiting when that is back.
+    let first = JobStore::options().lease(LEASE * 3).open(&proxies[0].url).unwrap();
+    let (send, stopped) = channel();
+    let work = move |run: &Run| Ok(send.send(run.sleep(secs(3600)).is_err())?);
+    let first = Scheduler::builder(first).handler("k", work.clone()).build().unwrap();
+    let second = Scheduler::builder(leased(&proxies[1].url)).handler("j", work).build().unwrap();
+    for (scheduler, job) in [(&first, "k"), (&second, "j")] {
+        scheduler.schedule(Job::new(job), once(job)).unwrap();
         scheduler.start().unwrap();
-        scheduler.transaction(|changes| changes.schedule(Job::new("j"), once("t"))).unwrap();
-        ran.recv_timeout(PATIENCE).unwrap();
-        assert_eq!(scheduler.health().unwrap().instances.len(), 1);
-        drop(scheduler);
-    });
+        eventually("it runs", || db.outcomes(job) == ["RUNNING"]);
+    }
+    proxies.iter().for_each(|proxy| proxy.set_silent(true));
+    assert_eq!(stopped.iter().take(2).collect::<Vec<_>>(), [true; 2]);
+    proxies[0].set_silent(false);
+    eventually("the first is back", || db.outcomes("k") == ["SUCCEEDED"]);
+    // A sweep heals this, so it has had its chance to recover the other's run too.
+    first.schedule(Job::new("nobodys"), once("stuck")).unwrap();
+    db.sql("SET quartzite.own = on; UPDATE quartzite_triggers SET trigger_state = 'BLOCKED' WHERE trigger_name = 'stuck'");
+    eventually("it has swept", || db.state("stuck") == "WAITING");
+    proxies[1].set_silent(false);
+    eventually("the second is back", || db.state("j") == "COMPLETE");
     assert_eq!(db.outcomes("j"), ["SUCCEEDED"]);
-}
-
-fn the_password_is_in_no_message(db: &Db) {
-    let url = &db.location;
-    let store = db.open();
-    assert!(!format!("{store:?} {}", store.location()).contains(PASSWORD));
-    for (bad, reason) in [
-        (url.replace(PASSWORD, &format!("{PASSWORD}x")), "password authentication failed"),
-        (url.replace(PASSWORD, &format!("x@{PASSWORD}")), "%40"),
-        (url.replace("/test", "/missing"), "does not exist"),
-        (url.replace("postgres://", "postgress://"), "postgres:// URL"),
-        (url.replace("@127.0.0.1", "").replace("app:", "127.0.0.1:"), "port"),
-        (format!("host=127.0.0.1 password={PASSWORD}"), "write it as"),
-        (format!("{url}?sslmode={PASSWORD}"), "sslmode must be"),
-        (format!("{url}?password={PASSWORD}&nonsense=1"), "nonsense"),
-    ] {
-        let error = JobStore::open(&bad).unwrap_err();
-        let message = format!("{error} {error:?}");
-        assert!(message.contains(reason) && !message.contains(PASSWORD), "{message}");
-    }
-}
-
-fn a_newer_format_and_a_missing_one_are_refused(db: &Db) {
-    assert_fails(JobStore::options().must_exist().open(&db.location), "no Quartzite tables");
-    drop(db.open());
-    db.sql("UPDATE quartzite_meta SET value = '99' WHERE name = 'format'");
-    assert_fails(JobStore::open(&db.location), "format 99");
-}
-
-fn sslmode_means_what_it_does_to_libpq(_: &Db) {
-    let server = Server::new();
-    let url = server.new_database();
-    let open = |options: &str| {
-        JobStore::open(format!(
-            "{url}?{}",
-            options.replace("FOLDER", server.folder.to_str().unwrap())
-        ))
-    };
-    assert_fails(open("sslmode=require"), "TLS");
-
-    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
-    for name in ["ca", "other"] {
-        server.run(
-            "openssl",
-            &format!("{request} -subj /CN={name} -keyout {name}.key -out {name}.crt"),
-        );
-    }
-    let leaf = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:localhost";
-    server.run(
-        "openssl",
-        &format!(
-            "{request} {leaf} -subj /CN=localhost -keyout data/server.key -out data/server.crt"
-        ),
-    );
-    server.configure("ssl = on");
-    std::fs::write(
-        server.folder.join("data/pg_hba.conf"),
-        "hostssl all all 127.0.0.1/32 scram-sha-256",
-    )
-    .unwrap();
-    server.control("restart");
-
-    for options in ["", "sslmode=require", "sslmode=verify-ca&sslrootcert=FOLDER/ca.crt"] {
-        open(options).unwrap();
-    }
-    assert_fails(open("sslmode=disable"), "no encryption");
-    assert_fails(open("sslmode=verify-ca&sslrootcert=FOLDER/other.crt"), "UnknownIssuer");
-    assert_fails(open("sslmode=require&sslrootcert=FOLDER/other.crt"), "UnknownIssuer");
-    assert_fails(open("sslmode=verify-full&sslrootcert=system"), "UnknownIssuer");
-    assert_fails(open("sslmode=verify-full&sslrootcert=FOLDER/ca.crt"), "not valid for name");
-    let by_name = url.replace("127.0.0.1", "localhost");
-    JobStore::open(format!(
-        "{by_name}?hostaddr=127.0.0.1&sslmode=verify-full&sslrootcert={}/ca.crt",
-        server.folder.display()
-    ))
-    .unwrap();
-}
-
-fn a_row_that_stays_locked_holds_up_only_its_own_runs(db: &Db) {
-    let world = World::with(db, |builder| builder.workers(1));
-    world.add_for(World::sleeper("held", 5).shards(3), "held", "once");
-    world.run(0);
-    let mut operator = Client::connect(&db.location, NoTls).unwrap();
-    operator.batch_execute("BEGIN; UPDATE quartzite_triggers SET priority = 1").unwrap();
-    world.clock.jump(secs(5));
-    world.add("free", "once");
-    world.fire_job("ok").unwrap();
-    eventually("the others have run", || db.outcomes("ok") == ["SUCCEEDED"; 2]);
-    assert_eq!(db.outcomes("held"), ["RUNNING", "PENDING", "PENDING"]);
-    operator.batch_execute("COMMIT").unwrap();
-    world.run(10);
-    assert_eq!(db.outcomes("held"), ["SUCCEEDED"; 3]);
-}
-
-fn a_trigger_that_is_added_during_a_calendars_edit_follows_it(db: &Db) {
-    let world = World::new(db);
-    world.store_calendar("c", "SUN".parse().unwrap()).unwrap();
-    let mut operator = Client::connect(&db.location, NoTls).unwrap();
-    operator.batch_execute("BEGIN; UPDATE quartzite_calendars SET excludes = 'MON'").unwrap();
-    std::thread::scope(|scope| {
-        let adding = scope.spawn(|| {
-            world
-                .schedule(Job::new("ok"), Trigger::new("t", "0 9 * * *").unwrap().calendar("c"))
-                .unwrap()
-        });
-        eventually("it waits or is done", || {
-            adding.is_finished() || db.count(WAITING_FOR_A_LOCK) > 0
-        });
-        operator.batch_execute("COMMIT").unwrap();
-    });
-    assert_eq!(world.next("t"), Some(33 * 3600));
 }

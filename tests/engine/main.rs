@@ -10,6 +10,8 @@ mod chains;
 #[cfg(feature = "postgres")]
 mod cluster;
 mod concurrency;
+#[cfg(feature = "postgres")]
+mod connecting;
 mod copying;
 mod crashes;
 mod declaring;
@@ -18,6 +20,8 @@ mod formats;
 mod history;
 mod interrupts;
 mod listeners;
+#[cfg(feature = "postgres")]
+mod open_transactions;
 mod pausing;
 mod quartz_traces;
 mod retries;

@@ -86,6 +86,7 @@ fn a_transaction_is_undone_even_if_its_error_is_ignored(db: &Db) {
     let result = store.transaction(|changes| {
         changes.store_job(Job::new("j"), IfExists::Fail)?;
         changes.pause_trigger("missing").ok();
+        assert_fails(changes.store_job(Job::new("k"), IfExists::Fail), "trigger missing");
         Ok(())
     });
     assert_fails(result, "trigger missing does not exist");

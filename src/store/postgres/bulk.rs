@@ -36,7 +36,7 @@ impl Bulk for PgTx<'_> {
         let sql = format!(
             "INSERT INTO {name} ({columns}) SELECT {columns} FROM json_populate_recordset(NULL::{name}, $1::TEXT::JSON)"
         );
-        self.write_for(rows, &sql, &[&rows.iter().map(object).collect::<Value>().to_string()])
+        self.send_for(rows, &sql, &[&rows.iter().map(object).collect::<Value>().to_string()])
     }
 
     fn highest_ids(&mut self) -> Result<HighestIds> {

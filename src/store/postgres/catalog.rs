@@ -1,6 +1,7 @@
 //! Statements on jobs, calendars, pauses and notes. What a person's edit does too is a function in
 //! the schema, and is called from here.
 
+use super::link::Params;
 use super::tx::{PgTx, arrays, first_text};
 use crate::Result;
 use crate::clock::millis;
@@ -44,14 +45,14 @@ impl Catalog for PgTx<'_> {
         let sql =
             "SELECT (SELECT 1 FROM quartzite_jobs WHERE job_group = $1 AND job_name = $2 /*LOCK*/)
                    FROM pg_advisory_xact_lock(quartzite_lock_key($1, $2))";
-        self.int(sql, &[&key.group(), &key.name()]).map(drop)
+        self.link.send(&self.with_locks(sql), &[&key.group(), &key.name()])
     }
 
     fn share_locks(&mut self, uses: &[(&Key, Option<&str>)]) -> Result<bool> {
         let sql = "SELECT pg_advisory_xact_lock_shared(quartzite_lock_key(g, n)), pg_advisory_xact_lock_shared(quartzite_lock_key('', calendar))
                    FROM unnest($1::TEXT[], $2::TEXT[], $3::TEXT[]) AS uses (g, n, calendar)";
-        self.rows_for(uses, sql, arrays!(uses, |one| [one.0.group(), one.0.name(), one.1]), |_| ())
-            .map(|_| true)
+        let uses: Params<'_> = arrays!(uses, |one| [one.0.group(), one.0.name(), one.1]);
+        self.link.send(sql, uses).map(|()| true)
     }
 
     fn put_job(&mut self, job: &Job, declared: Option<&str>) -> Result<usize> {

@@ -115,7 +115,7 @@ impl History for PgTx<'_> {
         let sql = "INSERT INTO quartzite_run_counts AS old (hour, outcome, runs, slot)
                    SELECT *, pg_backend_pid() % 31 FROM unnest($1::BIGINT[], $2::TEXT[], $3::BIGINT[])
                    ON CONFLICT (hour, outcome, slot) DO UPDATE SET runs = old.runs + excluded.runs";
-        self.write_for(
+        self.send_for(
             counts,
             sql,
             arrays!(counts, |one| [one.0, one.1.as_str(), one.2.cast_signed()]),
@@ -138,7 +138,7 @@ impl History for PgTx<'_> {
         // Other instances prune too, and are not waited for.
         let sql = "DELETE FROM quartzite_finished_runs
                    WHERE ctid = ANY (ARRAY(SELECT ctid FROM quartzite_finished_runs WHERE run_id = ANY ($1) /*SKIP LOCKED*/))";
-        self.write_for(&ids, sql, &[&ids])?;
+        self.send_for(&ids, sql, &[&ids])?;
         Ok(pruned)
     }
 

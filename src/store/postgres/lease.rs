@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
-use postgres::fallible_iterator::FallibleIterator;
 use r2d2::ManageConnection;
 
 use super::Postgres;
-use super::link::{Connection, Connector, Link, failure};
+use super::connection::Connection;
+use super::connector::Connector;
+use super::link::Link;
 use super::tx::PgTx;
 use crate::clock::{instant, millis};
 use crate::model::InstanceInfo;
@@ -20,7 +21,8 @@ use crate::{Error, Result};
 /// The longest that either thread goes without looking up.
 const TICK: Duration = Duration::from_millis(100);
 
-/// A restart of the server gives every instance a whole lease in which to come back.
+/// A restart of the server gives every instance a whole lease in which to come back. After an outage
+/// that leaves the start time as it was, `may_judge_others` does.
 macro_rules! is_alive {
     () => {
         "(renewed_time > 0 AND greatest(renewed_time, quartzite_millis(pg_postmaster_start_time())) + lease_ms
@@ -35,6 +37,8 @@ struct Shared {
     length: Duration,
     /// When the last renewal that succeeded was sent; none once the lease has been given up.
     renewed: Mutex<Option<Instant>>,
+    /// When it was last renewed after a lapse.
+    came_back: Mutex<Option<Instant>>,
     ended: Condvar,
     heard: Arc<AtomicU64>,
 }
@@ -45,8 +49,9 @@ impl Lease {
             instance: instance.to_owned(),
             length: database.lease,
             renewed: Mutex::new(Some(Instant::now())),
+            came_back: Mutex::default(),
             ended: Condvar::new(),
-            heard: database.heard.clone(),
+            heard: database.connector.heard.clone(),
         }));
         let (renewer, watchdog, connector) =
             (lease.0.clone(), lease.0.clone(), database.connector.clone());
@@ -68,6 +73,11 @@ impl Presence for Lease {
 
     fn has_lapsed(&self) -> bool {
         self.0.has_lapsed()
+    }
+
+    fn may_judge_others(&self) -> bool {
+        !self.0.has_lapsed()
+            && self.0.came_back.lock().is_none_or(|time| time.elapsed() > self.0.length)
     }
 }
 
@@ -119,28 +129,34 @@ impl Shared {
         }
     }
 
+    /// Returns the time from which the new lease counts.
+    fn renew(&self, connection: &mut Connection) -> Result<Instant> {
+        let sent = Instant::now();
+        let sql = "UPDATE quartzite_instances SET renewed_time = quartzite_millis(clock_timestamp()) WHERE instance = $1 RETURNING 1";
+        let is_forgotten = connection.query(sql, &[&self.instance])?.is_empty();
+        let had_lapsed = self.has_lapsed();
+        if had_lapsed {
+            *self.came_back.lock() = Some(Instant::now());
+        }
+        self.renewed.lock().iter_mut().for_each(|renewed| *renewed = sent);
+        // This calls for a turn, which registers the instance again if need be.
+        self.heard.fetch_add((is_forgotten || had_lapsed).into(), Ordering::Relaxed);
+        Ok(sent)
+    }
+
     /// Returns when the lease has been given up.
     fn renew_and_listen(&self, connection: &mut Connection) -> Result<()> {
         // Some poolers refuse this, and the slow poll then does without.
         connection.batch("LISTEN quartzite").ok();
         let mut next_renewal = Instant::now();
         // Whatever was announced while nobody listened has been missed.
-        let mut news = true;
+        self.heard.fetch_add(1, Ordering::Relaxed);
         while self.renewed.lock().is_some() {
-            let now = Instant::now();
-            if now >= next_renewal {
-                let sql = "UPDATE quartzite_instances SET renewed_time = quartzite_millis(clock_timestamp()) WHERE instance = $1 RETURNING 1";
-                // With no row, the scheduler's next turn registers the instance again.
-                news |= connection.query(sql, &[&self.instance])?.is_empty() || self.has_lapsed();
-                self.renewed.lock().iter_mut().for_each(|renewed| *renewed = now);
-                next_renewal = now + self.length / 6;
+            if Instant::now() >= next_renewal {
+                next_renewal = self.renew(connection)? + self.length / 6;
             }
-            if news {
-                self.heard.fetch_add(1, Ordering::Relaxed);
-            }
-            let client = connection.client()?;
-            news = client.notifications().timeout_iter(TICK).next().map_err(failure)?.is_some();
-            if client.is_closed() {
+            connection.listen(TICK);
+            if connection.is_broken() {
                 return Err(Error::Database("the server closed the connection".into()));
             }
         }

@@ -2,6 +2,8 @@
 
 mod bulk;
 mod catalog;
+mod connection;
+mod connector;
 mod history;
 mod lease;
 mod link;
@@ -13,11 +15,12 @@ mod tx;
 mod url;
 mod within;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use self::link::{Connector, Link};
+use self::connection::Connection;
+use self::connector::Connector;
+use self::link::Link;
 use self::tx::PgTx;
 use super::db::{Access, Body, Database, OnLapse, Presence};
 use crate::{Error, Result};
@@ -31,14 +34,14 @@ const CONNECTION_WAIT: Duration = Duration::from_millis(500);
 const SLOW_POLL: Duration = Duration::from_millis(500);
 
 pub(super) struct Postgres {
-    pool: r2d2::Pool<Connector>,
+    for_calls: r2d2::Pool<Connector>,
+    /// Each scheduler uses one at a time, and calls that are waiting for locks cannot take it.
+    for_schedulers: r2d2::Pool<Connector>,
     connector: Connector,
     location: String,
     store_id: String,
     lease: Duration,
     synchronous_commit: &'static str,
-    /// Counts the notifications that instances on this store have heard.
-    heard: Arc<AtomicU64>,
     opened: Instant,
 }
 
@@ -49,76 +52,82 @@ enum Again {
     After(Error),
 }
 
+/// Reads may be anyone's listing, which is planned for its own filters.
+const READ_SETTINGS: &str =
+    "SELECT set_config('lock_timeout', $1, true), set_config('jit', 'off', true),
+    set_config('plan_cache_mode', 'force_custom_plan', true)";
+
+/// The tables swing between empty and huge faster than their statistics can follow, and every
+/// statement of a turn has an index that is right for both. The last two settings keep a stopped
+/// process from holding its row locks for longer than its lease.
+const WRITE_SETTINGS: &str = "SELECT set_config('lock_timeout', $1, true), set_config('jit', 'off', true),
+    set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+    set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
+    set_config('enable_sort', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true),
+    set_config('quartzite.own', 'on', true), set_config('synchronous_commit', $2, true),
+    set_config('idle_in_transaction_session_timeout', $3, true), set_config('tcp_user_timeout', $3, true)";
+
 impl Postgres {
-    fn begin(&self, access: Access, lock_wait: Duration) -> String {
-        // A stopped process must not keep its row locks for longer than its lease.
-        let mut settings =
-            vec![("lock_timeout", lock_wait.as_millis().max(1).to_string()), ("jit", "off".into())];
+    /// Every transaction goes on by reading the clock, so a failure here shows before any write.
+    fn begin(&self, connection: &mut Connection, access: Access, wait: Duration) -> Result<()> {
+        let (wait, lease) =
+            (wait.as_millis().max(1).to_string(), self.lease.as_millis().to_string());
         if access == Access::Read {
-            settings.push(("plan_cache_mode", "force_custom_plan".into()));
+            connection.send("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", &[])?;
+            connection.send(READ_SETTINGS, &[&wait])
         } else {
-            // These tables swing between empty and huge faster than their statistics can follow,
-            // and every statement of a turn has an index that is right for both.
-            let unwanted = [
-                "enable_seqscan",
-                "enable_bitmapscan",
-                "enable_hashjoin",
-                "enable_mergejoin",
-                "enable_sort",
-            ];
-            settings.extend(unwanted.map(|name| (name, "off".into())));
-            settings.extend([
-                ("plan_cache_mode", "force_generic_plan".into()),
-                ("quartzite.own", "on".into()),
-                ("synchronous_commit", self.synchronous_commit.into()),
-                ("idle_in_transaction_session_timeout", self.lease.as_millis().to_string()),
-            ]);
+            connection.send("BEGIN ISOLATION LEVEL READ COMMITTED", &[])?;
+            connection.send(WRITE_SETTINGS, &[&wait, &self.synchronous_commit, &lease])
         }
-        let mode =
-            if access == Access::Read { "REPEATABLE READ READ ONLY" } else { "READ COMMITTED" };
-        let settings: String =
-            settings.iter().map(|(name, value)| format!("SET LOCAL {name} = {value}; ")).collect();
-        format!("BEGIN ISOLATION LEVEL {mode}; {settings}")
     }
 
-    fn attempt(&self, access: Access, deadline: Instant, body: Body<'_>) -> Result<Option<Again>> {
+    fn attempt(
+        &self,
+        pool: &r2d2::Pool<Connector>,
+        access: Access,
+        deadline: Instant,
+        body: Body<'_>,
+    ) -> Result<Option<Again>> {
         let left = deadline.saturating_duration_since(Instant::now());
-        let mut connection = match self.pool.get_timeout(left.max(CONNECTION_WAIT)) {
+        let mut connection = match pool.get_timeout(left.max(CONNECTION_WAIT)) {
             Ok(connection) => connection,
             Err(error) => return Ok(Some(Again::After(Error::Database(error.to_string())))),
         };
         // Until the transaction has ended cleanly, a panic or a failure discards the connection.
         connection.suspect = true;
-        let result = connection.batch(&self.begin(access, left.min(LONGEST_LOCK_WAIT)));
+        let result = self.begin(&mut connection, access, left.min(LONGEST_LOCK_WAIT));
         let mut tx = PgTx::new(&mut *connection, access, self.lease);
         let result = result.and_then(|()| body(&mut tx));
-        let (wants_to_write, notifies) =
-            (tx.tried_to_write && access == Access::WriteIfNeeded, tx.notifies);
-        match result {
-            Ok(()) => {
-                // If this fails, nobody knows whether it has committed, so it is not tried again.
-                connection.batch(if notifies { "NOTIFY quartzite; COMMIT" } else { "COMMIT" })?;
+        let wants_to_write = tx.tried_to_write && access == Access::WriteIfNeeded;
+        let commit = if tx.notifies { "NOTIFY quartzite; COMMIT" } else { "COMMIT" };
+        let error = match result.map(|()| connection.batch(commit)) {
+            Ok(Ok(())) => {
                 connection.suspect = false;
-                Ok(None)
+                return Ok(None);
             }
-            Err(error) => {
-                connection.suspect = connection.batch("ROLLBACK").is_err();
-                match error {
-                    _ if wants_to_write => Ok(Some(Again::WithTheRightToWrite)),
-                    Error::Busy => Ok(Some(Again::After(error))),
-                    Error::Database(_) if connection.suspect => Ok(Some(Again::After(error))),
-                    _ => Err(error),
-                }
-            }
+            Ok(Err(error @ Error::Busy)) | Err(error) => error,
+            // Nobody knows whether it has committed, so it is not tried again.
+            Ok(Err(error)) => return Err(error),
+        };
+        connection.roll_back();
+        match error {
+            _ if wants_to_write => Ok(Some(Again::WithTheRightToWrite)),
+            Error::Busy => Ok(Some(Again::After(error))),
+            Error::Database(_) if connection.suspect => Ok(Some(Again::After(error))),
+            _ => Err(error),
         }
     }
-}
 
-impl Database for Postgres {
-    fn transact(&self, mut access: Access, patience: Duration, body: Body<'_>) -> Result<()> {
+    fn transact_from(
+        &self,
+        pool: &r2d2::Pool<Connector>,
+        mut access: Access,
+        patience: Duration,
+        body: Body<'_>,
+    ) -> Result<()> {
         let deadline = Instant::now() + patience.min(Duration::from_secs(365 * 86_400));
         loop {
-            match self.attempt(access, deadline, body)? {
+            match self.attempt(pool, access, deadline, body)? {
                 None => return Ok(()),
                 Some(Again::WithTheRightToWrite) => access = Access::Write,
                 Some(Again::After(error)) if Instant::now() >= deadline => return Err(error),
@@ -128,9 +137,19 @@ impl Database for Postgres {
             }
         }
     }
+}
+
+impl Database for Postgres {
+    fn transact(&self, access: Access, patience: Duration, body: Body<'_>) -> Result<()> {
+        self.transact_from(&self.for_calls, access, patience, body)
+    }
+
+    fn take_turn(&self, access: Access, patience: Duration, body: Body<'_>) -> Result<()> {
+        self.transact_from(&self.for_schedulers, access, patience, body)
+    }
 
     fn outside_changes(&self) -> Result<u64> {
-        Ok(self.heard.load(Ordering::Relaxed)
+        Ok(self.connector.heard.load(Ordering::Relaxed)
             + self.opened.elapsed().div_duration_f64(SLOW_POLL) as u64)
     }
 

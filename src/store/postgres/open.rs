@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use r2d2::ManageConnection;
-use r2d2_postgres::PostgresConnectionManager;
 use scheduled_thread_pool::ScheduledThreadPool;
 
-use super::link::{Connector, Link};
+use super::connector::Connector;
+use super::link::Link;
 use super::tx::first_text;
 use super::{Postgres, url};
 use crate::store::{Durability, StoreOptions, db};
@@ -27,8 +27,8 @@ impl Postgres {
     }
 
     fn connect(target: url::Target, options: &StoreOptions) -> Result<Self> {
-        let manager = PostgresConnectionManager::new(target.config, target.trust.connector()?);
-        let connector = Connector(Arc::new(manager));
+        let (servers, tls) = (target.servers.into(), target.trust.connector()?);
+        let connector = Connector { servers, tls, heard: Arc::default() };
         // Not from the pool, which would take its whole timeout to report a mistake.
         let mut first = connector.connect()?;
         // In any other, one cell could be a value that the server refuses to store or send, for ever.
@@ -47,22 +47,22 @@ impl Postgres {
         let setting = first_text(&mut first, "SHOW synchronous_commit", &[])?.unwrap_or_default();
         let stronger =
             ["remote_write", "remote_apply", "local"].into_iter().find(|&level| level == setting);
-        let pool = r2d2::Pool::builder()
-            .max_size(8)
-            .min_idle(Some(0))
-            .idle_timeout(Some(Duration::from_secs(60)))
-            .test_on_check_out(false)
-            .connection_timeout(Duration::from_secs(1))
-            .error_handler(Box::new(r2d2::NopErrorHandler))
-            .thread_pool(Arc::new(
-                ScheduledThreadPool::builder()
-                    .num_threads(1)
-                    .thread_name_pattern("quartzite-pool")
-                    .build(),
-            ))
-            .build_unchecked(connector.clone());
+        let threads = ScheduledThreadPool::builder().num_threads(1);
+        let threads = Arc::new(threads.thread_name_pattern("quartzite-pool").build());
+        let pool = |size| {
+            r2d2::Pool::builder()
+                .max_size(size)
+                .min_idle(Some(0))
+                .idle_timeout(Some(Duration::from_secs(60)))
+                .test_on_check_out(false)
+                .connection_timeout(Duration::from_secs(1))
+                .error_handler(Box::new(r2d2::NopErrorHandler))
+                .thread_pool(threads.clone())
+                .build_unchecked(connector.clone())
+        };
         Ok(Self {
-            pool,
+            for_calls: pool(8),
+            for_schedulers: pool(64),
             connector,
             location: target.location,
             store_id: meta(&mut first, "store_id")?.unwrap_or_default(),
@@ -72,7 +72,6 @@ impl Postgres {
             } else {
                 "off"
             },
-            heard: Arc::default(),
             opened: Instant::now(),
         })
     }

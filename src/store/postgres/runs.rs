@@ -90,7 +90,7 @@ impl PgTx<'_> {
             run.scheduled,
             run.due,
         ]);
-        self.write_for(runs, sql, &[identity, rest].concat())
+        self.send_for(runs, sql, &[identity, rest].concat())
     }
 
     /// Likewise, with the five further columns of an unfinished run before `rest`.
@@ -130,8 +130,8 @@ impl Runs for PgTx<'_> {
         let job_keys: Params<'_> = arrays!(jobs, |key| [key.group(), key.name()]);
         // In a statement of its own, so that the next one sees what the last holder committed. An
         // application's transaction starts no run, and must not keep a job's lane for long.
-        if self.may_write() && !self.is_lent {
-            self.rows_for(&jobs, LOCK_JOB_LANES, job_keys, |_| ())?;
+        if self.may_write() && !self.is_lent && !jobs.is_empty() {
+            self.link.send(LOCK_JOB_LANES, job_keys)?;
         }
         let read = |mut cells: crate::store::cells::Cells<'_>| Activity {
             running: cells.optional_int(),
@@ -213,11 +213,11 @@ impl Runs for PgTx<'_> {
     fn save_pending(&mut self, rows: &[PendingRow]) -> Result<()> {
         let sql = "UPDATE quartzite_pending_runs SET hold = new.hold, handler = new.handler
                    FROM unnest($1::BIGINT[], $2::BIGINT[], $3::TEXT[]) AS new (id, hold, handler) WHERE run_id = new.id";
-        self.write_for(rows, sql, arrays!(rows, |row| [row.run.id, row.hold as i64, &*row.handler]))
+        self.send_for(rows, sql, arrays!(rows, |row| [row.run.id, row.hold as i64, &*row.handler]))
     }
 
     fn delete_pending(&mut self, ids: &[i64]) -> Result<()> {
-        self.write_for(ids, "DELETE FROM quartzite_pending_runs WHERE run_id = ANY ($1)", &[&ids])
+        self.send_for(ids, "DELETE FROM quartzite_pending_runs WHERE run_id = ANY ($1)", &[&ids])
     }
 
     fn release_paused(&mut self, trigger_ids: &[i64]) -> Result<()> {
@@ -230,27 +230,25 @@ impl Runs for PgTx<'_> {
 
     fn release_next(&mut self, lane: &Lane) -> Result<()> {
         match lane {
-            Lane::Trigger(trigger) => self.write(release_next!("trigger_id = $1"), &[&trigger.id]),
-            Lane::Job(key) => self.write(
+            Lane::Trigger(trigger) => self.send(release_next!("trigger_id = $1"), &[&trigger.id]),
+            Lane::Job(key) => self.send(
                 release_next!("job_group = $1 AND job_name = $2"),
                 &[&key.group(), &key.name()],
             ),
         }
-        .map(drop)
     }
 
     fn release_firing(&mut self, lane: &Lane, firing: i64) -> Result<()> {
         match lane {
-            Lane::Trigger(trigger) => self.write(
+            Lane::Trigger(trigger) => self.send(
                 release_firing!("firing_id = $1 AND trigger_id = $2"),
                 &[&firing, &trigger.id],
             ),
-            Lane::Job(key) => self.write(
+            Lane::Job(key) => self.send(
                 release_firing!("firing_id = $1 AND job_group = $2 AND job_name = $3"),
                 &[&firing, &key.group(), &key.name()],
             ),
         }
-        .map(drop)
     }
 
     fn running(&mut self, pick: PickRunning<'_>) -> Result<Vec<RunningRow>> {
@@ -306,11 +304,11 @@ impl Runs for PgTx<'_> {
     fn ask_interrupt(&mut self, ids: &[i64], reason: InterruptReason) -> Result<()> {
         self.notifies |= !ids.is_empty();
         let sql = "UPDATE quartzite_running_runs SET interrupt = $2 WHERE run_id = ANY ($1) AND interrupt IS NULL";
-        self.write_for(ids, sql, &[&ids, &reason.as_str()])
+        self.send_for(ids, sql, &[&ids, &reason.as_str()])
     }
 
     fn delete_running(&mut self, ids: &[i64]) -> Result<()> {
-        self.write_for(ids, "DELETE FROM quartzite_running_runs WHERE run_id = ANY ($1)", &[&ids])
+        self.send_for(ids, "DELETE FROM quartzite_running_runs WHERE run_id = ANY ($1)", &[&ids])
     }
 
     fn finish_running(&mut self, ends: &[(i64, End<'_>)]) -> Result<()> {
@@ -323,7 +321,7 @@ impl Runs for PgTx<'_> {
             ", instance, started_time, time, outcome, error, output)
              INSERT INTO quartzite_finished_runs SELECT * FROM ended"
         );
-        self.write_for(
+        self.send_for(
             ends,
             sql,
             arrays!(ends, |one| [
@@ -362,7 +360,7 @@ impl Runs for PgTx<'_> {
                         ended AS (DELETE FROM quartzite_firings USING new WHERE firing_id = id AND new.shards_left = 0)
                    INSERT INTO quartzite_firings SELECT * FROM new WHERE shards_left > 0
                    ON CONFLICT (firing_id) DO UPDATE SET shards_left = excluded.shards_left, verdict = excluded.verdict";
-        self.write_for(
+        self.send_for(
             rows,
             sql,
             arrays!(rows, |row| [row.id, i64::from(row.shards_left), &row.verdict]),
@@ -384,6 +382,6 @@ impl Runs for PgTx<'_> {
                    FROM unnest($1::BIGINT[], $2::BIGINT[], $3::TEXT[]) WITH ORDINALITY AS new (id, shard, state, place)
                    ORDER BY id, shard, place DESC
                    ON CONFLICT (owner_id, shard) DO UPDATE SET state = excluded.state";
-        self.write_for(states, sql, arrays!(states, |one| [one.0.0, i64::from(one.0.1), one.1]))
+        self.send_for(states, sql, arrays!(states, |one| [one.0.0, i64::from(one.0.1), one.1]))
     }
 }

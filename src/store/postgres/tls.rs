@@ -5,12 +5,18 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{
+    WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature_with_raw_key,
+};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+};
 use tokio_postgres_rustls::MakeRustlsConnect;
+use x509_cert::der::{Decode, Encode};
+use x509_cert::{Certificate, TbsCertificate, Version};
 
 use crate::{Error, Result};
 
@@ -47,9 +53,12 @@ impl Trust {
     pub(super) fn connector(&self) -> Result<MakeRustlsConnect> {
         let failure = |error: rustls::Error| Error::Database(format!("cannot set up TLS: {error}"));
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let (trusted, mut roots) = (self.trusted()?, RootCertStore::empty());
+        roots.add_parsable_certificates(trusted.iter().cloned());
         let verifier = Verifier {
             verify: self.verify,
-            roots: self.root_store()?,
+            trusted,
+            roots,
             algorithms: provider.signature_verification_algorithms,
         };
         let builder = ClientConfig::builder_with_provider(provider)
@@ -67,32 +76,35 @@ impl Trust {
         }))
     }
 
-    fn root_store(&self) -> Result<RootCertStore> {
+    fn trusted(&self) -> Result<Vec<CertificateDer<'static>>> {
         let usual = || {
             std::env::home_dir()
                 .map(|home| home.join(".postgresql/root.crt"))
                 .filter(|path| path.exists())
         };
-        let found =
-            match (self.verify, self.roots.clone().or_else(usual).filter(|_| !self.system_roots)) {
-                (Verify::Nothing, _) => Vec::new(),
-                (_, Some(path)) => certificates(&path)?,
-                (Verify::IssuerAndName, None) => rustls_native_certs::load_native_certs().certs,
-                (Verify::Issuer, None) => {
-                    return Err(Error::Database("sslmode=verify-ca needs sslrootcert".into()));
-                }
-            };
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(found);
-        Ok(roots)
+        Ok(match (self.verify, self.roots.clone().or_else(usual).filter(|_| !self.system_roots)) {
+            (Verify::Nothing, _) => Vec::new(),
+            (_, Some(path)) => certificates(&path)?,
+            (Verify::IssuerAndName, None) => rustls_native_certs::load_native_certs().certs,
+            (Verify::Issuer, None) => {
+                return Err(Error::Database("sslmode=verify-ca needs sslrootcert".into()));
+            }
+        })
     }
 }
 
 #[derive(Debug)]
 struct Verifier {
     verify: Verify,
+    trusted: Vec<CertificateDer<'static>>,
     roots: RootCertStore,
     algorithms: WebPkiSupportedAlgorithms,
+}
+
+/// Unlike rustls's own parser this reads version 1, which older releases of OpenSSL make by default.
+fn fields(certificate: &CertificateDer<'_>) -> Result<TbsCertificate, CertificateError> {
+    let parsed = Certificate::from_der(certificate).map_err(|_| CertificateError::BadEncoding)?;
+    Ok(parsed.tbs_certificate)
 }
 
 impl ServerCertVerifier for Verifier {
@@ -104,18 +116,34 @@ impl ServerCertVerifier for Verifier {
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        if self.verify != Verify::Nothing {
-            let parsed = ParsedCertificate::try_from(certificate)?;
+        if self.verify == Verify::Nothing {
+            return Ok(ServerCertVerified::assertion());
+        }
+        let fields = fields(certificate)?;
+        if self.trusted.contains(certificate) {
+            // It is its own authority, which the usual check refuses in a server's certificate.
+            let (from, until) = (fields.validity.not_before, fields.validity.not_after);
+            if now.as_secs() < from.to_unix_duration().as_secs() {
+                return Err(CertificateError::NotValidYet.into());
+            } else if now.as_secs() > until.to_unix_duration().as_secs() {
+                return Err(CertificateError::Expired.into());
+            }
+        } else if fields.version != Version::V3 {
+            let reason = "the server's certificate is X.509 version 1, whose issuer cannot be \
+                          checked; issue it again with a subjectAltName";
+            return Err(rustls::Error::General(reason.into()));
+        } else {
+            let (parsed, all) = (ParsedCertificate::try_from(certificate)?, self.algorithms.all);
             verify_server_cert_signed_by_trust_anchor(
                 &parsed,
                 &self.roots,
                 intermediates,
                 now,
-                self.algorithms.all,
+                all,
             )?;
-            if self.verify == Verify::IssuerAndName {
-                verify_server_name(&parsed, name)?;
-            }
+        }
+        if self.verify == Verify::IssuerAndName {
+            verify_server_name(&ParsedCertificate::try_from(certificate)?, name)?;
         }
         Ok(ServerCertVerified::assertion())
     }
@@ -135,7 +163,9 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        let key = fields(certificate)?.subject_public_key_info.to_der();
+        let key = key.map_err(|_| CertificateError::BadEncoding)?;
+        verify_tls13_signature_with_raw_key(message, &key.into(), signature, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

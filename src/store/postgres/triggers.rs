@@ -231,7 +231,7 @@ impl Triggers for PgTx<'_> {
                                $8::BIGINT[], $9::BIGINT[], $10::BIGINT[], $11::BIGINT[], $12::BIGINT[])
                         AS new (id, start, state, next, error, handler, serial_job, shift, firings, last_run, retired, deferred)
                    WHERE trigger_id = new.id";
-        self.write_for(
+        self.send_for(
             rows,
             sql,
             arrays!(rows, |row| [
@@ -260,7 +260,7 @@ impl Triggers for PgTx<'_> {
                                $9::BIGINT[])
                         AS new (id, state, next, prev, shift, firings, last_run, skipping, dropped)
                    WHERE trigger_id = new.id";
-        self.write_for(
+        self.send_for(
             rows,
             sql,
             arrays!(rows, |(row, _)| [
@@ -280,7 +280,7 @@ impl Triggers for PgTx<'_> {
     fn set_states(&mut self, states: &[(i64, TriggerState)], owner: Option<&str>) -> Result<()> {
         let sql = "UPDATE quartzite_triggers SET trigger_state = new.state, owner = $3
                    FROM unnest($1::BIGINT[], $2::TEXT[]) AS new (id, state) WHERE trigger_id = new.id";
-        self.write_for(states, sql, arrays!(states, |one| [one.0, one.1.as_str()], owner))
+        self.send_for(states, sql, arrays!(states, |one| [one.0, one.1.as_str()], owner))
     }
 
     /// A sibling that is passed over because it is locked is put right by the next sweep.
@@ -296,7 +296,7 @@ impl Triggers for PgTx<'_> {
                                   WHERE serial_job = $3 AND trigger_state = source AND next_fire_time IS NOT NULL
                                   ORDER BY next_fire_time, priority DESC, trigger_id LIMIT $4 /*SKIP LOCKED*/) soonest) moved
                    WHERE trigger_id = moved.id";
-        self.write_for(
+        self.send_for(
             moves,
             sql,
             arrays!(moves, |one| [one.0.as_str(), one.1.as_str()], serial_job, limit as i64),
@@ -308,6 +308,6 @@ impl Triggers for PgTx<'_> {
         let sql = "WITH triggers AS (DELETE FROM quartzite_triggers WHERE trigger_id = ANY ($1)),
                         states AS (DELETE FROM quartzite_saved_states WHERE owner_id = ANY ($1))
                    UPDATE quartzite_pending_runs SET hold = 4 WHERE trigger_id = ANY ($1)";
-        self.write_for(ids, sql, &[&ids])
+        self.send_for(ids, sql, &[&ids])
     }
 }

@@ -1,5 +1,6 @@
 //! An open transaction, and the few ways in which its statements are run.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use postgres::Row;
@@ -59,15 +60,17 @@ impl<'a> PgTx<'a> {
         params: Params<'_>,
         mut read: impl FnMut(Cells<'_>) -> T,
     ) -> Result<Vec<T>> {
-        let rows = match self.may_write() && sql.contains("/*") {
-            true => self.link.query(
-                &sql.replace("/*LOCK*/", "FOR UPDATE")
-                    .replace("/*SKIP LOCKED*/", "FOR UPDATE SKIP LOCKED"),
-                params,
-            ),
-            false => self.link.query(sql, params),
-        };
-        Ok(rows?.iter().map(|row| read(Cells::new(row))).collect())
+        let rows = self.link.query(&self.with_locks(sql), params)?;
+        Ok(rows.iter().map(|row| read(Cells::new(row))).collect())
+    }
+
+    pub(super) fn with_locks<'s>(&self, sql: &'s str) -> Cow<'s, str> {
+        if !(self.may_write() && sql.contains("/*")) {
+            return sql.into();
+        }
+        sql.replace("/*LOCK*/", "FOR UPDATE")
+            .replace("/*SKIP LOCKED*/", "FOR UPDATE SKIP LOCKED")
+            .into()
     }
 
     /// Like `rows`, for a statement about a batch, which is not sent if the batch is empty.
@@ -101,14 +104,15 @@ impl<'a> PgTx<'a> {
         Ok(self.int(sql, params)?.unwrap_or(0) as usize)
     }
 
-    /// Like `write`, for a statement about a batch, which is not sent if the batch is empty.
-    pub(super) fn write_for<B>(
-        &mut self,
-        batch: &[B],
-        sql: &str,
-        params: Params<'_>,
-    ) -> Result<()> {
-        if batch.is_empty() { Ok(()) } else { self.write(sql, params).map(drop) }
+    /// Runs a statement that writes, without waiting for it.
+    pub(super) fn send(&mut self, sql: &str, params: Params<'_>) -> Result<()> {
+        self.begin_write()?;
+        self.link.send(&self.with_locks(sql), params)
+    }
+
+    /// Like `send`, for a statement about a batch, which is not sent if the batch is empty.
+    pub(super) fn send_for<B>(&mut self, batch: &[B], sql: &str, params: Params<'_>) -> Result<()> {
+        if batch.is_empty() { Ok(()) } else { self.send(sql, params) }
     }
 }
 

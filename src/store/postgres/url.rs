@@ -5,15 +5,18 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
-use postgres::Config;
-use postgres::config::{Host, SslMode};
+use tokio_postgres::Config;
+use tokio_postgres::config::{Host, LoadBalanceHosts, SslMode};
 
 use super::link::failure;
 use super::tls::{Trust, Verify};
 use crate::{Error, Result};
 
+pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
 pub(super) struct Target {
-    pub config: Config,
+    /// The servers to try, in order.
+    pub servers: Vec<Config>,
     pub trust: Trust,
     /// The URL without its password or options.
     pub location: String,
@@ -66,28 +69,45 @@ pub(super) fn parse(url: &str) -> Result<Target> {
     };
 
     let separator = if others.is_empty() { "" } else { "?" };
-    let mut config: Config =
-        format!("postgres://{credentials}{address}{separator}{}", others.join("&"))
-            .parse()
-            .map_err(failure)?;
-    config.ssl_mode(ssl_mode);
+    let is_given = |name: &str| others.iter().any(|one| one.split('=').next() == Some(name));
+    let configure = |address: &str| {
+        let url = format!("postgres://{credentials}{address}{separator}{}", others.join("&"));
+        let mut config: Config = url.parse().map_err(failure)?;
+        config.ssl_mode(ssl_mode);
+        add_defaults(&mut config, is_given("keepalives_idle"));
+        Ok(config)
+    };
+    let whole = configure(address)?;
+    let location = describe(&whole);
+    // Each host is tried by itself, so that one which never answers cannot keep the others waiting.
+    let (hosts, database) = address.split_at(address.find('/').unwrap_or(address.len()));
+    if ["host", "hostaddr", "port"].into_iter().any(is_given) {
+        return Ok(Target { servers: vec![whole], trust, location });
+    }
+    let each = hosts.split(',').map(|host| configure(&format!("{host}{database}")));
+    let mut servers = each.collect::<Result<Vec<_>>>()?;
+    if whole.get_load_balance_hosts() == LoadBalanceHosts::Random {
+        fastrand::shuffle(&mut servers);
+    }
+    Ok(Target { servers, trust, location })
+}
+
+/// By default the client waits for ever to connect, and two hours to notice a dead server.
+fn add_defaults(config: &mut Config, has_keepalives_idle: bool) {
     if config.get_application_name().is_none() {
         config.application_name("quartzite");
     }
-    // By default the client waits for ever to connect, and two hours to notice a dead server.
     if config.get_connect_timeout().is_none() {
-        config.connect_timeout(Duration::from_secs(5));
+        config.connect_timeout(CONNECT_TIMEOUT);
     }
     if config.get_tcp_user_timeout().is_none() {
         config.tcp_user_timeout(Duration::from_secs(15));
     }
-    if config.get_keepalives_interval().is_none() {
-        config
-            .keepalives_idle(Duration::from_secs(5))
-            .keepalives_interval(Duration::from_secs(5))
-            .keepalives_retries(2);
+    if !has_keepalives_idle {
+        config.keepalives_idle(Duration::from_secs(5));
     }
-    Ok(Target { location: describe(&config), config, trust })
+    config.keepalives_interval(config.get_keepalives_interval().unwrap_or(Duration::from_secs(5)));
+    config.keepalives_retries(config.get_keepalives_retries().unwrap_or(2));
 }
 
 fn describe(config: &Config) -> String {

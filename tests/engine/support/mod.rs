@@ -62,6 +62,11 @@ pub fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
 }
 
+#[cfg(feature = "postgres")]
+pub fn once(name: &str) -> quartzite::Trigger {
+    quartzite::Trigger::new(name, "once").unwrap()
+}
+
 /// Waits for something that another thread or process does, and that only the store shows.
 #[track_caller]
 pub fn eventually(what: &str, mut done: impl FnMut() -> bool) {
