@@ -236,7 +236,7 @@ fn after_an_outage_the_first_instance_back_waits_for_the_others(db: &Db) {
     eventually("the first is back", || db.outcomes("k") == ["SUCCEEDED"]);
     // A sweep heals this, so it has had its chance to recover the other's run too.
     first.schedule(Job::new("nobodys"), once("stuck")).unwrap();
-    db.sql("SET quartzite.own = on; UPDATE quartzite_triggers SET trigger_state = 'BLOCKED' WHERE trigger_name = 'stuck'");
+    db.sql("SET LOCAL quartzite.own = on; UPDATE quartzite_triggers SET trigger_state = 'BLOCKED' WHERE trigger_name = 'stuck'");
     eventually("it has swept", || db.state("stuck") == "WAITING");
     proxies[1].set_silent(false);
     eventually("the second is back", || db.state("j") == "COMPLETE");

@@ -310,8 +310,13 @@ fn stuck_states_heal_while_running(db: &Db) {
     stuck.iter().for_each(|name| world.add(name, "0 9 * * *"));
     world.run(0);
     // The second form passes for a write by a scheduler, so only the sweep can find it.
-    for disguise in ["", ", revision = revision + 1"] {
-        db.sql(&format!("UPDATE quartzite_triggers SET trigger_state = trigger_name {disguise}"));
+    let edit = "UPDATE quartzite_triggers SET trigger_state = trigger_name";
+    let disguised = match db.location.starts_with("postgres:") {
+        true => format!("BEGIN; SET LOCAL quartzite.own = on; {edit}; COMMIT"),
+        false => format!("{edit}, revision = revision + 1"),
+    };
+    for statement in [edit, &disguised] {
+        db.sql(statement);
         eventually("they heal", || {
             stuck.map(|name| db.state(name)) == ["WAITING", "WAITING", "PAUSED"]
         });
