@@ -43,6 +43,9 @@
 //! [`Run::sleep`] and [`testing::ManualClock::run_for`] block for longer, and each has an `_async`
 //! form.
 
+// On docs.rs, each item then says which feature it needs.
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 #[cfg(feature = "admin")]
 pub mod admin;
 mod clock;

@@ -185,8 +185,9 @@ pub(crate) trait Triggers {
     fn locked_by_others(&mut self, _ids: &[i64]) -> Result<Vec<i64>> {
         Ok(Vec::new())
     }
-    /// The earliest next time among the claimant's triggers. Locks nothing.
-    fn next_fire_time(&mut self, claimant: Claimant<'_>) -> Result<Option<i64>>;
+    /// The earliest next time among the claimant's triggers, or an earlier time at which to look
+    /// again. That is after `now` unless one of them is due. Locks nothing.
+    fn next_fire_time(&mut self, claimant: Claimant<'_>, now: i64) -> Result<Option<i64>>;
 
     /// Fails with `Error::AlreadyExists` if a key is taken.
     fn insert_triggers(&mut self, rows: &[TriggerRow]) -> Result<()>;

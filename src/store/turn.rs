@@ -326,7 +326,7 @@ impl Work<'_> {
             if let Some(due) = self.tx.next_due_time(Hold::None, pool.handlers)? {
                 self.wake_by(due);
             }
-            let Some(next) = self.tx.next_fire_time(claimant)? else { continue };
+            let Some(next) = self.tx.next_fire_time(claimant, self.now)? else { continue };
             let until = self.now + ACQUIRE_AHEAD_MS;
             self.wake_by(next);
             if next > until {

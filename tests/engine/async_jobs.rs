@@ -12,6 +12,7 @@ on_every_database!(
     thousands_of_async_runs_are_going_at_once,
     async_runs_have_their_own_limit_and_follow_the_manual_clock,
     an_async_shutdown_lets_tasks_clean_up,
+    an_interrupt_ends_a_wait_that_is_interruptible,
     a_panicking_task_fails_only_its_run,
     dropping_a_scheduler_on_its_runtimes_only_thread_does_not_hang,
     a_runtime_that_goes_away_interrupts_its_runs,
@@ -149,5 +150,23 @@ fn async_handlers_need_a_runtime(db: &Db) {
     assert_fails(
         Scheduler::builder(db.open()).async_handler("j", |_| async { Ok(()) }).build(),
         "need a tokio runtime",
+    );
+}
+
+fn an_interrupt_ends_a_wait_that_is_interruptible(db: &Db) {
+    let runtime = Builder::new_multi_thread().worker_threads(1).build().unwrap();
+    let world = World::with(db, |builder| {
+        builder.runtime(runtime.handle().clone()).async_handler("j", |run| async move {
+            Ok(run.interruptible(std::future::pending()).await?)
+        })
+    });
+    world.add_for(Job::new("j"), "t", "once");
+    world.start().unwrap();
+    eventually("it runs", || db.outcomes("j") == ["RUNNING"]);
+    world.interrupt_job("j").unwrap();
+    eventually("it has ended", || db.state("t") == "COMPLETE");
+    assert_eq!(
+        db.value("SELECT outcome, error FROM quartzite_runs"),
+        "CANCELLED|interrupted by cancel"
     );
 }

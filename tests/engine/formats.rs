@@ -145,3 +145,13 @@ fn format_1_goes_on_where_it_stopped() {
         ["PAUSED", "PAUSED", "ERROR", "COMPLETE"]
     );
 }
+
+#[test]
+fn format_1_keeps_its_history_for_the_year_that_it_was_told_to() {
+    let db = &Db::sqlite("");
+    let world = format_1(db);
+    world.clock.jump(secs(364 * 86_400));
+    assert_eq!(world.prune().unwrap(), 0);
+    world.clock.jump(secs(2 * 86_400));
+    assert!(world.prune().unwrap() > 0);
+}

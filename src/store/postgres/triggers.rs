@@ -141,12 +141,13 @@ impl Triggers for PgTx<'_> {
 
     /// Rows that others have acquired count too. Nobody announces the time that follows theirs, so
     /// this instance must look again when they have fired.
-    fn next_fire_time(&mut self, claimant: Claimant<'_>) -> Result<Option<i64>> {
-        let sql = "SELECT min((SELECT next_fire_time FROM quartzite_triggers
+    fn next_fire_time(&mut self, claimant: Claimant<'_>, now: i64) -> Result<Option<i64>> {
+        let sql = "SELECT min((SELECT greatest(next_fire_time, CASE WHEN owner <> $2 AND trigger_state = 'ACQUIRED' THEN $3::BIGINT + 1 END)
+                               FROM quartzite_triggers
                                WHERE job_handler = name AND next_fire_time IS NOT NULL AND trigger_state IN ('WAITING', 'ACQUIRED')
                                ORDER BY next_fire_time LIMIT 1))
                    FROM unnest($1::TEXT[]) AS handlers (name)";
-        self.int(sql, &[&claimant.handlers])
+        self.int(sql, &[&claimant.handlers, &claimant.instance, &now])
     }
 
     fn insert_triggers(&mut self, rows: &[TriggerRow]) -> Result<()> {

@@ -221,7 +221,7 @@ impl Triggers for SqliteTx<'_> {
         )
     }
 
-    fn next_fire_time(&mut self, claimant: Claimant<'_>) -> Result<Option<i64>> {
+    fn next_fire_time(&mut self, claimant: Claimant<'_>, _: i64) -> Result<Option<i64>> {
         let each = claimant.handlers.iter().map(|handler| (handler, claimant.instance));
         Ok(self.rows_of_each(NEXT, each, |mut cells| cells.int())?.into_iter().min())
     }

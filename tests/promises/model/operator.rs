@@ -131,7 +131,7 @@ mod postgres {
             let literal = |value| text(value).map_or("NULL".into(), |text| format!("'{text}'"));
             let mut literals = values.iter().map(literal);
             let fill = |part| format!("{part}{}", literals.next().unwrap_or_default());
-            let statements: String = statements.split('?').map(fill).collect();
+            let statements: String = statements.splitn(values.len() + 1, '?').map(fill).collect();
             let messages = self.client.borrow_mut().simple_query(&statements);
             let (mut changed, mut rows) = (0, Vec::new());
             for message in messages.map_err(|error| format!("{error:?}"))? {
