@@ -149,6 +149,7 @@ ALTER TABLE quartzite_finished_runs
     ADD outcome       TEXT COLLATE "C" NOT NULL,
     ADD error         TEXT,
     ADD output        TEXT,
+    ADD job_data      TEXT,
     ADD PRIMARY KEY (run_id),
     SET (autovacuum_vacuum_scale_factor = 0.05);
 CREATE INDEX quartzite_finished_runs_trigger ON quartzite_finished_runs (trigger_name, trigger_group, run_id);

@@ -214,7 +214,8 @@ CREATE TABLE quartzite_finished_runs (
     finished_time  INTEGER NOT NULL,
     outcome        TEXT NOT NULL,
     error          TEXT,
-    output         TEXT
+    output         TEXT,
+    job_data       TEXT              -- given when it was fired by hand
 );
 CREATE INDEX quartzite_finished_runs_outcome ON quartzite_finished_runs (outcome) WHERE outcome <> 'SUCCEEDED';
 

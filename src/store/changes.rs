@@ -297,6 +297,14 @@ changes! {
         data: &impl Serialize => crate::model::to_json(format_args!("job {key}"), data)
     ) -> FiringId;
 
+    /// Fires the trigger of a run that has ended or, if it had none, its job with any data that it
+    /// was given by hand. The new firing has every shard, and no [`Cause`](crate::Cause).
+    ///
+    /// # Errors
+    /// If there is no such run or it has not ended, if its job is missing or faulty, or if its
+    /// trigger has been removed or fires another job.
+    fn fire_again(id: RunId) -> FiringId;
+
     /// Tells a run to stop, whichever instance has it, or cancels it if it has not started.
     ///
     /// # Errors

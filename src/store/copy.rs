@@ -37,7 +37,7 @@ const TABLES: [Table; 9] = [
     },
     Table {
         name: "quartzite_finished_runs",
-        columns: concat!(identity!(), ", instance, started_time, finished_time, outcome, error, output"),
+        columns: concat!(identity!(), ", instance, started_time, finished_time, outcome, error, output, job_data"),
     },
     Table { name: "quartzite_firings", columns: "firing_id, shards_left, verdict" },
     Table { name: "quartzite_saved_states", columns: "owner_id, shard, state" },

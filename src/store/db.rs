@@ -272,6 +272,8 @@ pub(crate) trait Runs {
     fn finish_running(&mut self, ends: &[(i64, End<'_>)]) -> Result<()>;
     /// Adds runs that never started to the history.
     fn insert_finished(&mut self, runs: &[(&RunRow, End<'_>)]) -> Result<()>;
+    /// The data that a finished run was given when it was fired by hand.
+    fn given_data(&mut self, id: i64) -> Result<Option<String>>;
 
     fn firings(&mut self, ids: &[i64]) -> Result<Vec<FiringRow>>;
     /// Inserts or updates firings, and deletes those with no shard left.

@@ -3,6 +3,7 @@
 //! Each rule is a method of `Work`, one transaction. The public calls and a scheduler's turn are
 //! both made of those methods. SQL lives in the drivers, behind `db`.
 
+mod by_hand;
 mod cells;
 mod changes;
 mod columns;

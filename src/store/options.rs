@@ -116,7 +116,8 @@ impl StoreOptions {
         self
     }
 
-    /// How many runs are kept, however young. Each takes about 120 bytes, and its error and output.
+    /// How many runs are kept, however young. Each takes about 120 bytes, and its error, output and any
+    /// data that it was given by hand.
     /// It is stored as [`keep_history`](Self::keep_history) is. Default: 1,000,000.
     pub fn keep_runs(mut self, keep_runs: u64) -> Self {
         self.retention.runs = Some(keep_runs.try_into().unwrap_or(i64::MAX));

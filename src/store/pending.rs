@@ -1,4 +1,4 @@
-//! Pending runs: queueing them, claiming them, and stopping them.
+//! Pending runs: queueing, claiming and dropping them.
 //!
 //! A firing by hand, a shard, a retry, a recovery and a chained job are all a pending run.
 
@@ -11,10 +11,8 @@ use super::lanes::Vacancy;
 use super::rows::{End, FiringRow, Hold, JobRow, Lane, PendingRow, RunRow, TriggerRow};
 use super::start::{Pass, Started};
 use super::work::{JobFault, ReadyJob, Work};
-use crate::model::{
-    Event, FiringId, InterruptReason, Key, Origin, Outcome, Retry, RunId, WhenBusy, limits,
-};
-use crate::{Error, Result};
+use crate::Result;
+use crate::model::{Event, FiringId, InterruptReason, Origin, Outcome, Retry, WhenBusy, limits};
 
 /// What becomes of a pending run that is due, before its lane is looked at.
 enum Admission {
@@ -236,83 +234,9 @@ impl Work<'_> {
     }
 
     /// A lane's pending runs that belong to the same firings as these runs.
-    fn pending_of(&mut self, lane: &Lane, runs: &[RunRow]) -> Result<Vec<RunRow>> {
+    pub(super) fn pending_of(&mut self, lane: &Lane, runs: &[RunRow]) -> Result<Vec<RunRow>> {
         let firings: HashSet<i64> = runs.iter().map(|run| run.firing).collect();
         let pending = self.tx.pending(PickPending::In(lane))?.into_iter().map(|row| row.run);
         Ok(pending.filter(|run| firings.contains(&run.firing)).collect())
-    }
-
-    /// Stops the firings that are going in a lane, waiting shards and retries included.
-    fn cancel_lane(&mut self, lane: &Lane) -> Result<usize> {
-        let going = self.interrupt_lane(lane, InterruptReason::Cancel)?;
-        let waiting = self.pending_of(lane, &going)?;
-        self.drop_pending(waiting, Outcome::Cancelled, "its firing was interrupted")?;
-        Ok(going.len())
-    }
-
-    pub(super) fn interrupt_job(&mut self, key: &Key) -> Result<usize> {
-        self.existing_job(key)?;
-        self.cancel_lane(&Lane::Job(key.clone()))
-    }
-
-    pub(super) fn interrupt_trigger(&mut self, key: &Key) -> Result<usize> {
-        let row = self.existing_trigger(key)?;
-        self.cancel_lane(&Lane::Trigger(row.reference()))
-    }
-
-    pub(super) fn interrupt_run(&mut self, &RunId(id): &RunId) -> Result<()> {
-        self.wake_now();
-        if let Some(row) = self.tx.pending(PickPending::Id(id))?.pop() {
-            return self.drop_pending(
-                vec![row.run],
-                Outcome::Cancelled,
-                "it was cancelled before it started",
-            );
-        }
-        if self.tx.running(PickRunning::Id(id))?.is_empty() {
-            return Err(match self.find_run(RunId(id))? {
-                Some(_) => Error::invalid(format_args!("run {id}"), "it is not pending or running"),
-                None => Error::NotFound(format!("run {id}")),
-            });
-        }
-        self.tx.ask_interrupt(&[id], InterruptReason::Cancel)
-    }
-
-    pub(super) fn fire_job(&mut self, key: &Key) -> Result<FiringId> {
-        self.fire_by_hand(key, |_| {})
-    }
-
-    pub(super) fn fire_job_with(&mut self, key: &Key, data: &Result<String>) -> Result<FiringId> {
-        let data = data.clone()?;
-        limits::json("job_data", Some(&data))
-            .map_err(|reason| Error::invalid(format_args!("job {key}"), reason))?;
-        let shards = self.existing_job(key)?.job.shards;
-        if data.len().saturating_mul(shards as usize) > limits::FIRING_BYTES {
-            let reason = format!(
-                "{} bytes of data for each of {shards} shards is over the limit of 32 MiB in all",
-                data.len()
-            );
-            return Err(Error::invalid(format_args!("job {key}"), reason));
-        }
-        self.fire_by_hand(key, |run| run.data = Some(data))
-    }
-
-    pub(super) fn fire_trigger(&mut self, key: &Key) -> Result<FiringId> {
-        let mut row = self.existing_trigger(key)?;
-        row.firings += 1;
-        let firing = self.fire_by_hand(&row.trigger.job, |run| {
-            (run.trigger, run.ordinal) = (Some(row.reference()), row.firings);
-        })?;
-        row.last_run = Some(firing.0);
-        self.review_and_save(&mut [row])?;
-        Ok(firing)
-    }
-
-    fn fire_by_hand(&mut self, key: &Key, describe: impl FnOnce(&mut RunRow)) -> Result<FiringId> {
-        let row = self.existing_job(key)?;
-        if let Err(JobFault::Faulty(reason)) = self.job(key)? {
-            return Err(Error::invalid(format_args!("job {key}"), reason));
-        }
-        self.queue_firing(&row, Origin::Manual, describe)
     }
 }

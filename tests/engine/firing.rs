@@ -6,7 +6,7 @@ use std::time::Duration;
 use quartzite::chrono::DateTime;
 use quartzite::testing::ManualClock;
 use quartzite::{
-    Error, IfExists, Job, JobStore, MisfirePolicy, Outcome, RunQuery, Scheduler, Trigger,
+    Error, IfExists, Job, JobStore, MisfirePolicy, Outcome, RunId, RunQuery, Scheduler, Trigger,
     TriggerState,
 };
 use serde_json::{Value, json};
@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use crate::support::{Db, PATIENCE, World, assert_fails, eventually, secs, t0};
 
 on_every_database!(
+    firing_a_run_again_repeats_the_data_that_it_was_given,
     triggers_fire_at_their_times_and_then_complete,
     by_the_real_clock_nothing_starts_early,
     the_higher_priority_goes_first_among_equal_times,
@@ -330,4 +331,28 @@ fn health_reports_what_needs_attention(db: &Db) {
             && health.instances[0].handlers == ["fail", "ok", "sleep"]
     );
     assert!(!health.is_healthy());
+}
+
+fn firing_a_run_again_repeats_the_data_that_it_was_given(db: &Db) {
+    let world = World::with(db, |builder| {
+        builder.handler("echo", |run| {
+            run.set_output(run.data::<String>()?);
+            Ok(())
+        })
+    });
+    world.declare_job(Job::new("echo").data(&"everyone").unwrap()).unwrap();
+    let [ran, cancelled] =
+        ["one", "other"].map(|data| RunId(world.fire_job_with("echo", &data).unwrap().0));
+    assert_fails(world.fire_again(ran), "has not ended");
+    world.interrupt_run(cancelled).unwrap();
+    world.run(0);
+    for run in [ran, cancelled] {
+        world.fire_again(run).unwrap();
+    }
+    world.run(0);
+    assert_eq!(
+        db.rows("SELECT output FROM quartzite_runs ORDER BY run_id"),
+        ["one", "", "one", "other"]
+    );
+    assert_fails(world.fire_again(RunId(999)), "run 999 does not exist");
 }

@@ -47,25 +47,12 @@ pub(in crate::admin) async fn interrupt(
         .await
 }
 
-/// Fires the run's trigger again, or its job if it had no trigger.
 pub(in crate::admin) async fn rerun(
     State(app): App,
     InPath(Which { id }): InPath<Which>,
     _: Body<Nothing>,
 ) -> Reply {
     app.database
-        .write(move |store| {
-            let run = details::run(store, id)?;
-            let Some(key) = &run.trigger else {
-                return store.fire_job(&run.job).map(fired).map_err(Problem::of_state);
-            };
-            // Firing the job alone would quietly drop the trigger's data.
-            if store.trigger(key)?.is_none_or(|info| info.trigger.job != run.job) {
-                return Err(Problem::conflict(format!(
-                    "run {id} cannot be run again: trigger {key} has been removed, or fires another job"
-                )));
-            }
-            store.fire_trigger(key).map(fired).map_err(Problem::of_state)
-        })
+        .write(move |store| store.fire_again(id).map(fired).map_err(Problem::of_state))
         .await
 }

@@ -169,7 +169,7 @@ pub(super) fn action(run: &RunInfo) -> Action {
         Outcome::Pending => Action::new(Icon::Stop, "Cancel run", url("interrupt"), this, "Cancelled")
             .ask(format!("Cancel run {id} of {job} before it starts?")),
         _ => Action::new(Icon::Again, "Run again", url("rerun"), job.to_string(), "Fired").ask(format!(
-            "Run {job} again? This is a new firing of every shard, with the data that is stored now."
+            "Run {job} again? This is a new firing of every shard, with the data that is stored now and any that it was given."
         )),
     }
 }

@@ -315,7 +315,7 @@ impl Runs for PgTx<'_> {
         let sql = concat!(
             "WITH ended AS (
                  DELETE FROM quartzite_running_runs
-                 USING unnest($1::BIGINT[], $2::BIGINT[], $3::TEXT[], $4::TEXT[], $5::TEXT[]) AS ends (id, time, outcome, error, output)
+                 USING unnest($1::BIGINT[], $2::BIGINT[], $3::TEXT[], $4::TEXT[], $5::TEXT[]) AS ends (id, time, outcome, error, output, job_data)
                  WHERE run_id = id RETURNING ",
             identity!(),
             ", instance, started_time, time, outcome, error, output)
@@ -338,16 +338,27 @@ impl Runs for PgTx<'_> {
         let sql = concat!(
             "INSERT INTO quartzite_finished_runs (",
             identity!(),
-            ", finished_time, outcome, error, output) SELECT * FROM unnest(",
+            ", finished_time, outcome, error, output, job_data) SELECT * FROM unnest(",
             identity_arrays!(),
-            ", $14::BIGINT[], $15::TEXT[], $16::TEXT[], $17::TEXT[])"
+            ", $14::BIGINT[], $15::TEXT[], $16::TEXT[], $17::TEXT[], $18::TEXT[])"
         );
         let rows: Vec<_> = runs.iter().map(|&(run, _)| run).collect();
         self.insert_runs(
             sql,
             &rows,
-            arrays!(runs, |(_, end)| [end.time, end.outcome.as_str(), end.error, end.output]),
+            arrays!(runs, |one| [
+                one.1.time,
+                one.1.outcome.as_str(),
+                one.1.error,
+                one.1.output,
+                &one.0.data
+            ]),
         )
+    }
+
+    fn given_data(&mut self, id: i64) -> Result<Option<String>> {
+        let sql = "SELECT job_data FROM quartzite_finished_runs WHERE run_id = $1";
+        Ok(self.rows(sql, &[&id], |mut cells| cells.optional_string())?.pop().flatten())
     }
 
     fn firings(&mut self, ids: &[i64]) -> Result<Vec<FiringRow>> {

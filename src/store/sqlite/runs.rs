@@ -335,7 +335,7 @@ impl Runs for SqliteTx<'_> {
         let sql = concat!(
             "INSERT OR FAIL INTO quartzite_finished_runs SELECT ",
             identity!(),
-            ", instance, started_time, ?3, ?4, ?5, ?6 FROM quartzite_running_runs WHERE run_id BETWEEN ?1 AND ?2"
+            ", instance, started_time, ?3, ?4, ?5, ?6, job_data FROM quartzite_running_runs WHERE run_id BETWEEN ?1 AND ?2"
         );
         self.write_each(
             sql,
@@ -356,15 +356,21 @@ impl Runs for SqliteTx<'_> {
     }
 
     fn insert_finished(&mut self, runs: &[(&RunRow, End<'_>)]) -> Result<()> {
-        let sql = "INSERT INTO quartzite_finished_runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?, ?, ?, ?)";
+        let sql = "INSERT INTO quartzite_finished_runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?, ?, ?, ?, ?)";
         self.write_each(sql, runs, |insert, (run, end)| {
             bind_identity(insert, run, None)?;
             insert.raw_bind_parameter(14, end.time)?;
             insert.raw_bind_parameter(15, end.outcome.as_str())?;
             insert.raw_bind_parameter(16, end.error)?;
             insert.raw_bind_parameter(17, end.output)?;
+            insert.raw_bind_parameter(18, &run.data)?;
             insert.raw_execute()
         })
+    }
+
+    fn given_data(&mut self, id: i64) -> Result<Option<String>> {
+        let sql = "SELECT job_data FROM quartzite_finished_runs WHERE run_id = ?";
+        Ok(self.rows(sql, [id], |mut cells| cells.optional_string())?.pop().flatten())
     }
 
     fn firings(&mut self, ids: &[i64]) -> Result<Vec<FiringRow>> {
