@@ -10,9 +10,6 @@ CREATE TABLE quartzite_meta (
     value TEXT NOT NULL
 );
 
--- Touched by every change to the standing pauses; see quartzite_has_pause.
-INSERT INTO quartzite_meta VALUES ('pauses', '');
-
 CREATE TABLE quartzite_jobs (
     job_name         TEXT COLLATE "C" NOT NULL,
     job_group        TEXT COLLATE "C" NOT NULL DEFAULT 'DEFAULT',
@@ -91,6 +88,10 @@ CREATE TABLE quartzite_pauses (
     name  TEXT COLLATE "C"
 );
 CREATE INDEX quartzite_pauses_scope ON quartzite_pauses (scope, name);
+
+-- One row, which every change to the standing pauses touches; see quartzite_has_pause.
+CREATE TABLE quartzite_pause_changes (changes BIGINT NOT NULL);
+INSERT INTO quartzite_pause_changes VALUES (0);
 
 CREATE SEQUENCE quartzite_run_ids;
 
@@ -224,6 +225,11 @@ END $$;
 CREATE FUNCTION quartzite_has_old_snapshot() RETURNS BOOLEAN LANGUAGE sql STABLE AS
 $$ SELECT current_setting('transaction_isolation') IN ('repeatable read', 'serializable') $$;
 
+CREATE FUNCTION quartzite_require_new_snapshots(to_change TEXT) RETURNS VOID LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT quartzite_require(NOT quartzite_has_old_snapshot(),
+                             format('change %s in a READ COMMITTED transaction, or it could miss a new trigger', to_change))
+$$;
+
 -- The advisory lock of a job or, with an empty group, of a calendar. Whoever edits one holds it alone,
 -- and whoever writes a trigger that uses one shares it. They have 256 locks between them, since the
 -- server has room for only a few thousand.
@@ -239,7 +245,7 @@ BEGIN
     IF current_setting('transaction_read_only') = 'off' THEN
         PERFORM pg_advisory_xact_lock_shared('quartzite_pauses'::regclass::oid::INTEGER, 0);
         IF quartzite_has_old_snapshot() THEN
-            PERFORM FROM quartzite_meta WHERE name = 'pauses' FOR SHARE;
+            PERFORM FROM quartzite_pause_changes FOR SHARE;
         END IF;
     END IF;
     RETURN EXISTS (SELECT 1 FROM quartzite_pauses
@@ -248,10 +254,9 @@ BEGIN
 END $$;
 
 CREATE FUNCTION quartzite_lock_pauses() RETURNS VOID LANGUAGE sql SET search_path FROM CURRENT AS $$
-    SELECT quartzite_require(NOT quartzite_has_old_snapshot(),
-                             'change quartzite_pauses in a READ COMMITTED transaction, or it could miss a new trigger');
+    SELECT quartzite_require_new_snapshots('quartzite_pauses');
     SELECT pg_advisory_xact_lock('quartzite_pauses'::regclass::oid::INTEGER, 0);
-    UPDATE quartzite_meta SET value = value WHERE name = 'pauses';
+    UPDATE quartzite_pause_changes SET changes = changes + 1;
 $$;
 
 -- Pauses the triggers of a scope, which may also be one trigger or one job, and enters a standing
@@ -298,6 +303,7 @@ END $$;
 -- Marks a job's triggers for a check and frees its pending runs. With no handler, the job is gone.
 CREATE FUNCTION quartzite_job_changed(in_group TEXT, named TEXT, new_handler TEXT, had_chain BOOLEAN) RETURNS BIGINT
 LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT quartzite_require_new_snapshots('quartzite_jobs');
     SELECT pg_advisory_xact_lock(quartzite_lock_key(in_group, named));
     UPDATE quartzite_pending_runs SET hold = 0 WHERE had_chain AND hold = 2 AND trigger_id IS NULL;
     WITH triggers AS (
@@ -318,8 +324,7 @@ $$;
 
 CREATE FUNCTION quartzite_calendar_changed(named TEXT, moment BIGINT) RETURNS BIGINT
 LANGUAGE sql SET search_path FROM CURRENT AS $$
-    SELECT quartzite_require(NOT quartzite_has_old_snapshot(),
-                             'change quartzite_calendars in a READ COMMITTED transaction, or it could miss a new trigger');
+    SELECT quartzite_require_new_snapshots('quartzite_calendars');
     SELECT pg_advisory_xact_lock(quartzite_lock_key('', named));
     WITH triggers AS (
         UPDATE quartzite_triggers SET edit = greatest(edit, 2), edit_time = CASE WHEN edit >= 2 THEN edit_time ELSE moment END

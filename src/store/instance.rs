@@ -1,6 +1,6 @@
 //! An instance's registration with the store, and Quartz's verbs for driving one by hand.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -23,6 +23,8 @@ pub struct Instance {
     info: InstanceInfo,
     presence: Box<dyn Presence>,
     commits: AtomicU64,
+    /// Whether a transaction has found its registration committed.
+    has_been_registered: AtomicBool,
 }
 
 impl Instance {
@@ -176,7 +178,12 @@ impl JobStore {
         let id = format!("{name}-{:010x}", fastrand::u64(..1 << 40));
         let presence = self.inner.database.announce(&id, on_lapse)?;
         let info = InstanceInfo { id, handlers, started_time: self.now() };
-        let instance = Instance { info, presence, commits: AtomicU64::new(0) };
+        let instance = Instance {
+            info,
+            presence,
+            commits: AtomicU64::new(0),
+            has_been_registered: false.into(),
+        };
         // A database that is locked or failing may recover. One that is read-only will not.
         match self.transact(Access::Write, Duration::ZERO, |work| work.register(&instance)) {
             Err(error @ Error::Invalid { .. }) => Err(error),
@@ -280,11 +287,15 @@ impl Work<'_> {
     /// Registers the instance if it is new or has been taken for dead, and says whether it was.
     pub(super) fn register(&mut self, instance: &Instance) -> Result<bool> {
         if self.tx.is_registered(instance.id())? {
+            instance.has_been_registered.store(true, Ordering::Relaxed);
             return Ok(false);
         }
         instance.keep_up()?;
         self.tx.insert_instance(&instance.info)?;
-        self.store_retention()?;
+        // One that comes back from the dead must not undo a setting that was stored meanwhile.
+        if !instance.has_been_registered.load(Ordering::Relaxed) {
+            self.store_retention()?;
+        }
         Ok(true)
     }
 }

@@ -1,7 +1,7 @@
 //! Looks over triggers that have been edited, and gives them their next time and state.
 
 use super::db::{PickPending, PickTriggers};
-use super::rows::{Hold, Lane, TriggerRow};
+use super::rows::{Hold, Lane, PendingRow, TriggerRow};
 use super::work::{JobFault, Work};
 use crate::Result;
 use crate::clock::instant;
@@ -21,13 +21,21 @@ impl Work<'_> {
             rows.retain(|row| !is_complete(row));
         }
         self.review_and_save(&mut rows)?;
-        let orphans = self.settle_orphans()?;
+        let runs = self.tx.pending(PickPending::Orphans { limit: EDITS_AT_ONCE })?;
+        // Those with no trigger may be waiting for the standing pauses, and would only come back.
+        let must_wait =
+            runs.iter().any(|row| row.run.trigger.is_none()) && !self.can_read_pauses()?;
+        let orphans = if must_wait { 0 } else { self.settle_runs(runs)? };
         Ok(rows.len() == EDITS_AT_ONCE || orphans == EDITS_AT_ONCE)
     }
 
     /// Cancels a batch of the pending runs whose trigger or job is gone. Returns how many it saw.
     pub(super) fn settle_orphans(&mut self) -> Result<usize> {
         let runs = self.tx.pending(PickPending::Orphans { limit: EDITS_AT_ONCE })?;
+        self.settle_runs(runs)
+    }
+
+    fn settle_runs(&mut self, runs: Vec<PendingRow>) -> Result<usize> {
         let seen = runs.len();
         let ids: Vec<i64> =
             runs.iter().filter_map(|row| Some(row.run.trigger.as_ref()?.id)).collect();

@@ -163,7 +163,9 @@ fn another_role_can_edit_tables_in_a_users_own_schema(db: &Db) {
     db.sql("CREATE SCHEMA app");
     db.open().schedule(Job::new("j"), once("t")).unwrap();
     db.sql(
-        "CREATE ROLE operator SUPERUSER; SET ROLE operator;
+        "CREATE ROLE operator; GRANT USAGE ON SCHEMA app TO operator;
+         GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA app TO operator;
+         REVOKE ALL ON quartzite_meta FROM operator; SET ROLE operator;
          INSERT INTO app.quartzite_pauses (scope) VALUES ('all');
          UPDATE app.quartzite_triggers SET priority = 1; RESET ROLE",
     );

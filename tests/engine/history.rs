@@ -10,6 +10,7 @@ on_every_database!(
     old_runs_and_finished_triggers_are_pruned_and_ids_are_not_reused,
     a_busy_trigger_does_not_evict_the_last_runs_of_a_monthly_one,
     a_scheduler_with_no_setting_keeps_what_another_asked_to_keep,
+    an_instance_that_was_taken_for_dead_does_not_put_its_old_setting_back,
     a_long_history_is_searched_correctly,
 );
 
@@ -87,6 +88,17 @@ fn a_scheduler_with_no_setting_keeps_what_another_asked_to_keep(db: &Db) {
     let clock = ManualClock::new(plain.now() + secs(1));
     keeping(10).clock(clock).open(&db.location).unwrap().prune().unwrap();
     assert_eq!(db.count("quartzite_runs"), 10);
+}
+
+fn an_instance_that_was_taken_for_dead_does_not_put_its_old_setting_back(db: &Db) {
+    let keeping = |days| JobStore::options().keep_history(secs(days * DAY));
+    let old = World::on(db, ManualClock::new(t0()), keeping(1), |builder| builder);
+    old.add("daily", "@daily");
+    old.run(0);
+    keeping(365).open(&db.location).unwrap().register_instance("new", ["other"]).unwrap();
+    db.sql("DELETE FROM quartzite_instances");
+    old.run(19 * DAY);
+    assert_eq!(db.count("quartzite_runs"), 20);
 }
 
 fn a_long_history_is_searched_correctly(db: &Db) {

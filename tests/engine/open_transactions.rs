@@ -158,8 +158,15 @@ fn an_old_snapshot_lets_no_trigger_escape_a_standing_pause(db: &Db) {
     let mut tx =
         app.build_transaction().isolation_level(IsolationLevel::Serializable).start().unwrap();
     assert_fails(store.within_postgres(&mut tx, |_| Ok(())), "READ COMMITTED");
-    let pause = format!("{begin}; INSERT INTO quartzite_pauses VALUES ('job_group', 'g')");
-    assert_fails(db.try_sql(&pause), "READ COMMITTED");
+    for change in
+        ["pauses VALUES ('job_group', 'g')", "jobs VALUES ('k')", "calendars VALUES ('c', 'SUN')"]
+    {
+        assert_fails(
+            db.try_sql(&format!("{begin}; INSERT INTO quartzite_{change}")),
+            "READ COMMITTED",
+        );
+        db.sql("ROLLBACK");
+    }
 }
 
 fn a_locked_trigger_holds_up_the_recovery_of_only_its_own_runs(db: &Db) {

@@ -28,7 +28,8 @@ impl Postgres {
 
     fn connect(target: url::Target, options: &StoreOptions) -> Result<Self> {
         let (servers, tls) = (target.servers.into(), target.trust.connector()?);
-        let connector = Connector { servers, tls, heard: Arc::default() };
+        let connector =
+            Connector { servers, last_good: Arc::default(), tls, heard: Arc::default() };
         // Not from the pool, which would take its whole timeout to report a mistake.
         let mut first = connector.connect()?;
         // In any other, one cell could be a value that the server refuses to store or send, for ever.
@@ -47,9 +48,8 @@ impl Postgres {
         let setting = first_text(&mut first, "SHOW synchronous_commit", &[])?.unwrap_or_default();
         let stronger =
             ["remote_write", "remote_apply", "local"].into_iter().find(|&level| level == setting);
-        let threads = ScheduledThreadPool::builder().num_threads(1);
-        let threads = Arc::new(threads.thread_name_pattern("quartzite-pool").build());
         let pool = |size| {
+            let threads = ScheduledThreadPool::builder().num_threads(1);
             r2d2::Pool::builder()
                 .max_size(size)
                 .min_idle(Some(0))
@@ -57,7 +57,7 @@ impl Postgres {
                 .test_on_check_out(false)
                 .connection_timeout(Duration::from_secs(1))
                 .error_handler(Box::new(r2d2::NopErrorHandler))
-                .thread_pool(threads.clone())
+                .thread_pool(Arc::new(threads.thread_name_pattern("quartzite-pool").build()))
                 .build_unchecked(connector.clone())
         };
         Ok(Self {

@@ -315,10 +315,10 @@ impl Runs for PgTx<'_> {
         let sql = concat!(
             "WITH ended AS (
                  DELETE FROM quartzite_running_runs
-                 USING unnest($1::BIGINT[], $2::BIGINT[], $3::TEXT[], $4::TEXT[], $5::TEXT[]) AS ends (id, time, outcome, error, output, job_data)
+                 USING unnest($1::BIGINT[], $2::BIGINT[], $3::TEXT[], $4::TEXT[], $5::TEXT[]) AS ends (id, time, outcome, error, output)
                  WHERE run_id = id RETURNING ",
             identity!(),
-            ", instance, started_time, time, outcome, error, output)
+            ", instance, started_time, time, outcome, error, output, job_data)
              INSERT INTO quartzite_finished_runs SELECT * FROM ended"
         );
         self.send_for(
