@@ -96,6 +96,10 @@ impl Work<'_> {
                 },
                 lane if starting.len() < pass.room(workers) => {
                     if let Some(lane) = lane {
+                        // It may have overtaken the lane's queue, where some of its shards are.
+                        if row.run.shards > 1 && traffic.of(&lane).running.is_none() {
+                            self.tx.release_firing(&lane, row.run.firing)?;
+                        }
                         traffic.start(lane, row.run.firing);
                     }
                     let data = trigger_of(&row.run).and_then(|row| row.trigger.data.clone());
