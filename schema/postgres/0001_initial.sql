@@ -260,7 +260,8 @@ CREATE FUNCTION quartzite_lock_pauses() RETURNS VOID LANGUAGE sql SET search_pat
 $$;
 
 -- Pauses the triggers of a scope, which may also be one trigger or one job, and enters a standing
--- pause. A finished trigger is left as it is; the standing pause catches it if it is revived.
+-- pause. A finished trigger is left as it is, unless an edit may have revived it; the standing pause
+-- catches it if one does later.
 CREATE FUNCTION quartzite_pause(of_scope TEXT, in_group TEXT, named TEXT) RETURNS BIGINT
 LANGUAGE plpgsql SET search_path FROM CURRENT SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
@@ -273,7 +274,7 @@ BEGIN
     WHERE (of_scope = 'all'
            OR (of_scope = 'trigger_group' AND trigger_group = in_group AND (named IS NULL OR trigger_name = named))
            OR (of_scope = 'job_group' AND job_group = in_group AND (named IS NULL OR job_name = named)))
-      AND trigger_state NOT LIKE 'PAUSED%' AND (named IS NOT NULL OR trigger_state <> 'COMPLETE');
+      AND trigger_state NOT LIKE 'PAUSED%' AND (named IS NOT NULL OR trigger_state <> 'COMPLETE' OR edit >= 2 OR next_fire_time IS NOT NULL);
     GET DIAGNOSTICS changed = ROW_COUNT;
     RETURN changed;
 END $$;

@@ -528,7 +528,8 @@ BEGIN
     INSERT INTO quartzite_call_calendar_changed VALUES (OLD.calendar_name);
 END;
 
--- A finished trigger is left as it is; the standing pause catches it if it is revived.
+-- A finished trigger is left as it is, unless an edit may have revived it; the standing pause catches
+-- it if one does later.
 CREATE TRIGGER quartzite_pause_inserting BEFORE INSERT ON quartzite_pauses
 WHEN (lower(trim(NEW.scope)) = 'all') = (coalesce(trim(NEW.name), '') = '')
 BEGIN
@@ -538,7 +539,7 @@ BEGIN
         SELECT trigger_id FROM quartzite_triggers WHERE lower(trim(NEW.scope)) = 'all'
         UNION ALL SELECT trigger_id FROM quartzite_triggers WHERE lower(trim(NEW.scope)) = 'trigger_group' AND trigger_group = trim(NEW.name)
         UNION ALL SELECT trigger_id FROM quartzite_triggers WHERE lower(trim(NEW.scope)) = 'job_group' AND job_group = trim(NEW.name))
-      AND trigger_state NOT LIKE 'PAUSED%' AND trigger_state <> 'COMPLETE';
+      AND trigger_state NOT LIKE 'PAUSED%' AND (trigger_state <> 'COMPLETE' OR edit >= 2 OR next_fire_time IS NOT NULL);
     SELECT RAISE(IGNORE) FROM quartzite_pauses WHERE scope = trim(NEW.scope) AND name IS nullif(trim(NEW.name), '');
 END;
 

@@ -22,8 +22,11 @@ pub struct Server {
     janitor: std::process::Child,
 }
 
-/// Debian keeps the server's programs off the `PATH`.
+/// Debian keeps the server's programs off the `PATH`. `QUARTZITE_POSTGRES_BIN` names other ones.
 fn program(name: &str) -> PathBuf {
+    if let Some(folder) = std::env::var_os("QUARTZITE_POSTGRES_BIN") {
+        return Path::new(&folder).join(name);
+    }
     let versions = Path::new("/usr/lib/postgresql").read_dir().into_iter().flatten();
     versions
         .map(|version| version.unwrap().path().join("bin").join(name))

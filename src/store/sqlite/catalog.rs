@@ -133,7 +133,12 @@ impl Catalog for SqliteTx<'_> {
 
     fn pause(&mut self, scope: &Scope) -> Result<usize> {
         let (condition, params) = condition(scope);
-        let finished = if scope.entry().is_some() { "AND trigger_state <> 'COMPLETE'" } else { "" };
+        let finished = match scope.entry() {
+            Some(_) => {
+                "AND (trigger_state <> 'COMPLETE' OR edit >= 2 OR next_fire_time IS NOT NULL)"
+            }
+            None => "",
+        };
         let sql = format!(
             "UPDATE OR FAIL quartzite_triggers
              SET revision = revision + 1, trigger_state = CASE trigger_state WHEN 'BLOCKED' THEN 'PAUSED_BLOCKED' ELSE 'PAUSED' END

@@ -193,3 +193,16 @@ fn a_scheduler_in_standby_replaces_no_run() {
     world.settle();
     assert_eq!(world.journal.lock().going.len(), 2);
 }
+
+#[test]
+fn a_resume_holds_for_a_trigger_that_sql_revived_just_before_the_pause() {
+    for route in [Api, Sql] {
+        assert_holds(&[
+            Add(Api, 0, Draft(0, Times::Once, FireOnce, 0)),
+            Rest,
+            EditAll(Cell::Start(3)),
+            Pause(route, Reach::All),
+            Resume(Api, Reach::TriggerGroup(0)),
+        ]);
+    }
+}
