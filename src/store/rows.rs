@@ -142,7 +142,7 @@ pub(crate) enum Lane {
 /// The unfinished runs of a lane.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Activity {
-    /// The firing of one of the runs that are going.
+    /// The firing whose runs are going. It is 0, which is none's id, if an edit has left several.
     pub running: Option<i64>,
     /// Whether a run is pending, held or not.
     pub pending: bool,

@@ -6,7 +6,7 @@ use std::sync::mpsc::channel;
 use quartzite::{Job, JobQuery, JobStore, Scheduler};
 
 use crate::support::server::{PASSWORD, Server};
-use crate::support::{Db, PATIENCE, assert_fails, once};
+use crate::support::{Db, PATIENCE, assert_fails, eventually, once};
 
 on_postgres!(
     every_call_works_inside_a_runtime,
@@ -99,7 +99,7 @@ fn sslmode_means_what_it_does_to_libpq(_: &Db) {
     for options in ["", "sslmode=require", "sslmode=verify-ca&sslrootcert=FOLDER/ca.crt"] {
         open(options).unwrap();
     }
-    assert_fails(open("sslmode=disable"), "no encryption");
+    assert_fails(open("sslmode=disable"), "no pg_hba.conf entry");
     assert_fails(open("sslmode=verify-ca&sslrootcert=FOLDER/other.crt"), "UnknownIssuer");
     assert_fails(open("sslmode=require&sslrootcert=FOLDER/other.crt"), "UnknownIssuer");
     assert_fails(open("sslmode=verify-full&sslrootcert=system"), "UnknownIssuer");
@@ -147,7 +147,10 @@ fn a_connection_to_a_read_only_server_is_not_kept(db: &Db) {
         db.sql(&format!("ALTER DATABASE {name} {change}"));
     };
     alter("SET default_transaction_read_only = on");
-    db.sql("SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'quartzite'");
+    let sessions =
+        "pg_stat_activity WHERE datname = current_database() AND application_name = 'quartzite'";
+    db.sql(&format!("SELECT pg_terminate_backend(pid) FROM {sessions}"));
+    eventually("they have ended", || db.count(sessions) == 0);
     assert_fails(store.declare_job(Job::new("j")), "read-only");
     alter("RESET default_transaction_read_only");
     store.declare_job(Job::new("j")).unwrap();

@@ -34,13 +34,13 @@ const PENDING_DUE: &str = concat!(
     )
 );
 
-/// For each lane: a running firing, whether anything is pending, and the earliest that blocks.
+/// For each lane: the running firing, whether anything is pending, and the earliest that blocks.
 macro_rules! select_activity {
     ($running:literal, $pending:literal, $lanes:literal) => {
         concat!(
-            "SELECT ",
+            "SELECT (SELECT CASE WHEN min(firing_id) <> max(firing_id) THEN 0 ELSE min(firing_id) END FROM (",
             $running,
-            ", waiting, CASE WHEN waiting IS NOT NULL THEN
+            ") going), waiting, CASE WHEN waiting IS NOT NULL THEN
                     (SELECT min((SELECT due_time FROM quartzite_pending_runs WHERE ",
             $pending,
             " AND hold = kind ORDER BY due_time LIMIT 1))
@@ -56,13 +56,13 @@ macro_rules! select_activity {
 }
 
 const TRIGGER_ACTIVITY: &str = select_activity!(
-    "coalesce((SELECT firing_id FROM quartzite_running_runs WHERE trigger_id = id LIMIT 1),
-              (SELECT firing_id FROM quartzite_running_runs WHERE trigger_name = n AND trigger_group = g LIMIT 1))",
+    "SELECT firing_id FROM quartzite_running_runs WHERE trigger_id = id
+     UNION ALL SELECT firing_id FROM quartzite_running_runs WHERE trigger_name = n AND trigger_group = g",
     "trigger_id = id",
     "unnest($1::BIGINT[], $2::TEXT[], $3::TEXT[]) AS lanes (id, g, n)"
 );
 const JOB_ACTIVITY: &str = select_activity!(
-    "(SELECT firing_id FROM quartzite_running_runs WHERE job_name = n AND job_group = g LIMIT 1)",
+    "SELECT firing_id FROM quartzite_running_runs WHERE job_name = n AND job_group = g",
     "job_group = g AND job_name = n",
     "unnest($1::TEXT[], $2::TEXT[]) AS lanes (g, n)"
 );

@@ -106,7 +106,10 @@ impl SqliteTx<'_> {
         visit(&mut *self.prepare(sql)?, [], |mut cells| {
             let (ids, triggers, jobs) = &*sorted;
             let firing = cells.int();
-            let mut note = |position: usize| activity[position].running = Some(firing);
+            let mut note = |position: usize| {
+                let running = activity[position].running.get_or_insert(firing);
+                *running = if *running == firing { firing } else { 0 };
+            };
             positions(ids, cells.int()).for_each(&mut note);
             positions(triggers, (&cells.text(), &cells.text())).for_each(&mut note);
             if !jobs.is_empty() {

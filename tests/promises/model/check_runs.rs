@@ -42,10 +42,6 @@ impl Model {
         begun.sort_unstable();
         ensure!(begun == started, "handlers and rows disagree on starts: {begun:?}, {started:?}");
         for (_, visit, others) in std::mem::take(&mut journal.begun) {
-            // A shard that joins its own firing makes no firings overlap that did not already.
-            if others.values().any(|other| other.firing == visit.firing) {
-                continue;
-            }
             // Handlers need not begin in the order in which their runs were started.
             let clash = others.iter().find(|(id, other)| {
                 self.may_not_overlap(&visit, other)

@@ -206,3 +206,17 @@ fn a_resume_holds_for_a_trigger_that_sql_revived_just_before_the_pause() {
         ]);
     }
 }
+
+#[test]
+fn a_shard_does_not_join_its_firing_while_another_that_it_may_not_overlap_is_going() {
+    assert_holds(&[
+        StoreJob(0, JobSpec { takes: 8, ..JobSpec::DECLARED }),
+        FireJob(0),
+        Work(0),
+        StoreJob(0, JobSpec { takes: 8, shards: 4, ..JobSpec::DECLARED }),
+        FireJob(0),
+        Work(0),
+        SetConcurrency(Api, 0, Concurrency::PerJob, WhenBusy::Wait),
+        Rest,
+    ]);
+}
