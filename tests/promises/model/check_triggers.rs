@@ -26,7 +26,9 @@ impl Model {
             }
             if matches!(step, Step::Work(_) | Step::Rest | Step::Clock(_)) {
                 let trigger = self.triggers.get_mut(&index).unwrap();
-                trigger.unsettled.clear();
+                // A faulty row cannot take up an edit, and may still hold a time from before one.
+                let held = row.next_fire_time.map(|time| time.timestamp() - EPOCH);
+                trigger.unsettled.retain(|&was| row.error.is_some() && was == held);
                 trigger.is_new &= row.error.is_some();
                 trigger.seen_complete = trigger.complete;
             }
