@@ -16,6 +16,7 @@ on_postgres!(
     certificates_made_as_postgresqls_manual_says_are_accepted,
     a_host_that_never_answers_is_passed_over,
     a_connection_to_a_read_only_server_is_not_kept,
+    of_several_hosts_one_that_is_read_only_is_passed_over,
     a_database_that_is_not_utf8_is_refused,
     another_role_can_edit_tables_in_a_users_own_schema,
 );
@@ -153,6 +154,15 @@ fn a_connection_to_a_read_only_server_is_not_kept(db: &Db) {
     eventually("they have ended", || db.count(sessions) == 0);
     assert_fails(store.declare_job(Job::new("j")), "read-only");
     alter("RESET default_transaction_read_only");
+    store.declare_job(Job::new("j")).unwrap();
+}
+
+fn of_several_hosts_one_that_is_read_only_is_passed_over(_: &Db) {
+    let [standby, primary] = [(); 2].map(|()| Server::new());
+    standby.configure("default_transaction_read_only = on");
+    standby.control("restart");
+    let hosts = format!("127.0.0.1:{},127.0.0.1:{}", standby.port, primary.port);
+    let store = JobStore::open(format!("postgres://app:{PASSWORD}@{hosts}/postgres")).unwrap();
     store.declare_job(Job::new("j")).unwrap();
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
-use tokio_postgres::config::{Host, LoadBalanceHosts, SslMode};
+use tokio_postgres::config::{Host, LoadBalanceHosts, SslMode, TargetSessionAttrs};
 
 use super::link::failure;
 use super::tls::{Trust, Verify};
@@ -70,17 +70,22 @@ pub(super) fn parse(url: &str) -> Result<Target> {
 
     let separator = if others.is_empty() { "" } else { "?" };
     let is_given = |name: &str| others.iter().any(|one| one.split('=').next() == Some(name));
+    let (hosts, database) = address.split_at(address.find('/').unwrap_or(address.len()));
+    let has_several_hosts = hosts.contains(',');
     let configure = |address: &str| {
         let url = format!("postgres://{credentials}{address}{separator}{}", others.join("&"));
         let mut config: Config = url.parse().map_err(failure)?;
         config.ssl_mode(ssl_mode);
+        // Or it could settle on a standby while the primary is away, and never come back.
+        if has_several_hosts && !is_given("target_session_attrs") {
+            config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+        }
         add_defaults(&mut config, is_given("keepalives_idle"));
         Ok(config)
     };
     let whole = configure(address)?;
     let location = describe(&whole);
     // Each host is tried by itself, so that one which never answers cannot keep the others waiting.
-    let (hosts, database) = address.split_at(address.find('/').unwrap_or(address.len()));
     if ["host", "hostaddr", "port"].into_iter().any(is_given) {
         return Ok(Target { servers: vec![whole], trust, location });
     }
