@@ -3,6 +3,7 @@
 use quartzite::{Concurrency, MisfirePolicy, Outcome, WhenBusy};
 
 use super::expect::{FiringModel, Model, Origin};
+use super::perform::Reply;
 use super::steps::{Reach, Step};
 use super::terms::{CHAINED, EPOCH, Times, millis};
 use super::world::{Journal, RunRow, Visit, World};
@@ -165,7 +166,9 @@ impl Model {
             let firing = &self.firings[&id];
             let trigger = firing.trigger.map(|trigger| trigger.0);
             let removed = trigger.is_some() && self.trigger_of(firing).is_none();
-            let reason = removed || self.is_ruled_by(WhenBusy::Replace, firing.job, trigger);
+            let reason = removed
+                || self.last_interrupt == Reply::Firing(id)
+                || self.is_ruled_by(WhenBusy::Replace, firing.job, trigger);
             self.firings.get_mut(&id).unwrap().may_cancel |= reason;
         }
     }

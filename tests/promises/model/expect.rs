@@ -81,6 +81,8 @@ pub struct Model {
     /// The firings that have not ended.
     pub firings: BTreeMap<i64, FiringModel>,
     pub last_run: i64,
+    /// It may name a chained firing that the model has yet to see.
+    pub last_interrupt: Reply,
     /// The fewest and the most chained firings that are still to be seen.
     pub chains: (i64, i64),
     /// The situations that this sequence has met.
@@ -136,6 +138,7 @@ impl Model {
             standing: Vec::new(),
             firings: BTreeMap::new(),
             last_run: 0,
+            last_interrupt: Reply::Refused,
             chains: (0, 0),
             met: BTreeSet::new(),
             lives: 0,
@@ -175,7 +178,7 @@ impl Model {
             Step::RemoveJob(route, job) => {
                 self.jobs.remove(&job);
                 self.triggers.retain(|_, trigger| route == Route::Sql || trigger.spec.job != job);
-                self.allow_cancel(|_, firing| firing.job == job);
+                self.allow_cancel(|firing| firing.job == job);
             }
             Step::SetCalendar(_, calendar) => {
                 self.calendar = calendar;
@@ -237,17 +240,17 @@ impl Model {
             }
             Step::FireJob(job) => self.fire_by_hand(reply, job, None),
             Step::InterruptTrigger(index) => {
-                self.allow_cancel(|_, firing| firing.trigger.is_some_and(|one| one.0 == index));
+                self.allow_cancel(|firing| firing.trigger.is_some_and(|one| one.0 == index));
             }
-            Step::InterruptJob(job) => self.allow_cancel(|_, firing| firing.job == job),
-            Step::InterruptRun(_) => self.allow_cancel(|id, _| reply == Reply::Firing(id)),
+            Step::InterruptJob(job) => self.allow_cancel(|firing| firing.job == job),
+            Step::InterruptRun(_) => self.last_interrupt = reply,
             Step::Clock(by) => self.now += by,
             _ => {}
         }
     }
 
-    fn allow_cancel(&mut self, chosen: impl Fn(i64, &FiringModel) -> bool) {
-        self.firings.iter_mut().for_each(|(&id, firing)| firing.may_cancel |= chosen(id, firing));
+    fn allow_cancel(&mut self, chosen: impl Fn(&FiringModel) -> bool) {
+        self.firings.values_mut().for_each(|firing| firing.may_cancel |= chosen(firing));
     }
 
     fn fire_by_hand(&mut self, reply: Reply, job: usize, trigger: Option<(usize, usize)>) {
