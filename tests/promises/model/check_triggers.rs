@@ -56,7 +56,9 @@ impl Model {
             self.met.insert("a finished trigger came back");
         }
         trigger.may_be_paused |= standing && (trigger.complete || trigger.timeless);
-        trigger.timeless = row.next_fire_time.is_none();
+        trigger.timeless = row.next_fire_time.is_none()
+            || (row.error.is_some()
+                && trigger.spec.first_from(self.now + 1, self.calendar).is_none());
         (trigger.complete, trigger.seen_complete) = (complete, trigger.seen_complete && complete);
         trigger.paused |= std::mem::take(&mut trigger.may_be_paused) && row.state.is_paused();
         ensure!(

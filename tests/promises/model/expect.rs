@@ -26,7 +26,7 @@ pub struct TriggerModel {
     pub complete: bool,
     /// Whether it has been so ever since a scheduler last looked, with its state cell untouched.
     pub seen_complete: bool,
-    /// Whether it had no next time after the last step, if only because it was faulty.
+    /// Whether it had no next time after the last step, or was faulty and had none to come.
     pub timeless: bool,
     pub due: Option<i64>,
     /// The scheduled times of its firings.
