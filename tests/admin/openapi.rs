@@ -86,16 +86,18 @@ fn every_documented_operation_answers_in_its_documented_shape() {
     site.add(("g", "n"), "wait");
     site.add("broken", "fail");
     let scheduler = site.start();
-    site.run("broken", Outcome::Failed);
+    let ended = site.run("broken", Outcome::Failed).run_id;
     site.store.pause(Scope::trigger_group("g")).unwrap();
     let document = site.get("/api/openapi.json").json();
     let count = operations(&site, RunId(0)).len();
     for index in 0..count {
         site.store.interrupt_job(("g", "n")).unwrap();
-        // The run is pending or running, whichever; both can be shown, stopped and repeated.
+        // The run is pending or running, whichever; both can be shown and stopped.
         let firing = site.store.fire_trigger(("g", "n")).unwrap();
         let run = site.wait_for_run(quartzite::RunQuery::new().firing(firing));
-        let Operation { method, path, body, description } = &operations(&site, run.run_id)[index];
+        let repeats = operations(&site, ended)[index].path.ends_with("/rerun");
+        let id = if repeats { ended } else { run.run_id };
+        let Operation { method, path, body, description } = &operations(&site, id)[index];
         let reply = site.send_as(TOKEN, method, path, body).ok();
         let media = reply.header("content-type").split(';').next().unwrap();
         let schema = &description["responses"]["200"]["content"][media]["schema"];
