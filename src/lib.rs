@@ -52,6 +52,9 @@ mod clock;
 #[cfg(feature = "command")]
 pub mod command;
 mod error;
+#[cfg(feature = "admin")]
+#[doc(hidden)]
+pub mod human;
 mod model;
 mod schedule;
 mod scheduler;

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::access::Role;
 use super::problem::{Answer, Problem};
+use crate::human::masked_data;
 use crate::{
     Concurrency, Error, Job, JobStore, Key, Outcome, RunId, RunInfo, RunQuery, Scope, TriggerInfo,
 };
@@ -66,14 +67,7 @@ pub(super) fn run(store: &JobStore, id: RunId) -> Answer<RunInfo> {
     store.run_info(id)?.ok_or_else(|| Problem::missing(format_args!("run {id}")))
 }
 
-/// Job data as a role may see it. Any of it can be secret, so a reader sees none; `env` is where
-/// secrets usually are, so nobody sees its values. Text that is not JSON cannot be masked.
+/// Job data as a role may see it. Any of it can be secret, so a reader sees none.
 pub(super) fn visible_data(data: Option<&str>, role: Role) -> Option<Value> {
-    let mut data: Value = serde_json::from_str(data.filter(|_| role == Role::Operator)?).ok()?;
-    match data.get_mut("env") {
-        Some(Value::Object(env)) => env.values_mut().for_each(|value| *value = "(hidden)".into()),
-        Some(env) => *env = "(hidden)".into(),
-        None => {}
-    }
-    Some(data)
+    masked_data(data.filter(|_| role == Role::Operator)?)
 }

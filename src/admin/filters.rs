@@ -4,10 +4,11 @@
 
 use std::str::FromStr;
 
-use chrono::{DateTime, NaiveDateTime, TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::problem::{Answer, Problem};
+use crate::human::Time;
 use crate::{
     FiringId, Job, JobQuery, JobStore, Key, Outcome, RunId, RunInfo, RunQuery, TriggerInfo,
     TriggerQuery, TriggerState, Zone,
@@ -146,12 +147,9 @@ impl RunFilter {
         if let Some(outcome) = given(&self.outcome) {
             query = query.outcome(outcome.parse::<Outcome>()?);
         }
-        let since = time("since", &self.since, zone, store.now())?;
-        // A date alone takes in that whole day.
-        let until = match day(&self.until).and_then(|day| day.succ_opt()) {
-            Some(next) => Some(zone.start_of_day(next)),
-            None => time("until", &self.until, zone, store.now())?,
-        };
+        let now = store.now();
+        let since = time("since", &self.since, |time| time.resolve(zone, now))?;
+        let until = time("until", &self.until, |time| time.resolve_until(zone, now))?;
         if since.zip(until).is_some_and(|(since, until)| since > until) {
             return Err(Problem::bad_request("since is later than until"));
         }
@@ -224,69 +222,21 @@ fn key(
     Err(problem)
 }
 
-/// Reads RFC 3339, a date with or without a time in `zone`, or an age such as `15m` or `2 days ago`.
+/// Reads a time in the past, and has `resolve` say which instant it is.
 pub(super) fn time(
     what: &str,
     text: &str,
-    zone: &Zone,
-    now: DateTime<Utc>,
+    resolve: impl Fn(Time) -> Result<DateTime<Utc>, String>,
 ) -> Answer<Option<DateTime<Utc>>> {
     let Some(typed) = given(text) else { return Ok(None) };
-    let text = typed.split_whitespace().collect::<Vec<_>>().join(" ").to_uppercase();
-    if let Some(time) = age(&text).and_then(|age| now.checked_sub_signed(age)) {
-        return Ok(Some(time));
-    }
-    if let Some(day) = day(&text) {
-        return Ok(Some(zone.start_of_day(day)));
-    }
-    let text = text.replace('/', "-");
-    // A `+` that was not escaped in the URL arrives as a space.
-    let with_plus = text.rsplit_once(' ').map(|(time, offset)| format!("{time}+{offset}"));
-    let mut absolute = std::iter::once(&text).chain(&with_plus);
-    let local = text.replacen('T', " ", 1);
-    let mut local = ["", ":00"].into_iter().map(|rest| format!("{local}{rest}"));
-    // A short year would take `01/02/03` for a date in the year 1.
-    if text.find('-') == Some(4) {
-        if let Some(time) = absolute.find_map(|text| text.parse::<DateTime<Utc>>().ok()) {
-            return Ok(Some(time));
-        }
-        let parse =
-            |text: String| NaiveDateTime::parse_from_str(&text, "%Y-%m-%d %H:%M:%S%.f").ok();
-        if let Some(local) = local.find_map(parse) {
-            return Ok(Some(zone.instant(local)?));
-        }
-    }
-    Err(Problem::bad_request(format!(
-        "{what}: {typed:?} is not a time; write it like 2027-01-31, 2027-01-31 09:30, \
-         2027-01-31T09:30:00Z, or as an age like 15m, 2h or 7d"
-    )))
-}
-
-fn day(text: &str) -> Option<chrono::NaiveDate> {
-    let text = text.trim().replace('/', "-");
-    text.parse().ok().filter(|_| text.find('-') == Some(4))
-}
-
-fn age(text: &str) -> Option<TimeDelta> {
-    let (mut total, mut rest) = term(text.trim_end_matches(" AGO"))?;
-    while !rest.is_empty() {
-        let (more, after) = term(rest)?;
-        (total, rest) = (total.checked_add(&more)?, after);
-    }
-    Some(total)
-}
-
-/// The number and unit that start a text, and what follows them.
-fn term(text: &str) -> Option<(TimeDelta, &str)> {
-    let (count, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
-    let (unit, rest) = rest.split_at(rest.find(|c: char| c.is_ascii_digit()).unwrap_or(rest.len()));
-    let seconds = match unit.trim() {
-        "S" | "SEC" | "SECS" | "SECOND" | "SECONDS" => 1,
-        "M" | "MIN" | "MINS" | "MINUTE" | "MINUTES" => 60,
-        "H" | "HR" | "HRS" | "HOUR" | "HOURS" => 3600,
-        "D" | "DAY" | "DAYS" => 86_400,
-        "W" | "WEEK" | "WEEKS" => 7 * 86_400,
-        _ => return None,
+    // The `+` of an RFC 3339 offset arrives as a space if it was not escaped in the URL.
+    let with_plus = || {
+        let (time, offset) = typed
+            .rsplit_once(' ')
+            .filter(|(time, offset)| time.matches(':').count() == 2 && offset.len() > 2)?;
+        Time::parse(&format!("{time}+{offset}")).ok()
     };
-    Some((TimeDelta::try_seconds(count.parse::<i64>().ok()?.checked_mul(seconds)?)?, rest))
+    let time = Time::parse_past(typed).or_else(|reason| with_plus().ok_or(reason));
+    let refusal = |reason| Problem::bad_request(format!("{what} is {typed:?}: {reason}"));
+    time.and_then(resolve).map(Some).map_err(refusal)
 }

@@ -8,6 +8,7 @@ use super::error::{Quoted, Result, ScheduleError, refusal};
 use super::text::after_keyword;
 
 const MAX_YEARS: i64 = 1000;
+pub(crate) const MAX_LENGTH_MS: i64 = MAX_YEARS * 366 * DAY;
 
 /// A positive length of at most [`MAX_YEARS`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,7 +82,7 @@ impl Interval {
 
     pub fn checked(self) -> Result<Self> {
         let (count, limit) = match self {
-            Self::Elapsed(length) => (length, MAX_YEARS * 366 * DAY),
+            Self::Elapsed(length) => (length, MAX_LENGTH_MS),
             Self::Calendar(count, Period::Month) => (count, MAX_YEARS * 12),
             Self::Calendar(count, period) => (count, MAX_YEARS * 366 / period.max_days()),
         };
@@ -92,6 +93,25 @@ impl Interval {
             }
             _ => Ok(self),
         }
+    }
+}
+
+/// Reads the same spellings as milliseconds, where a day is 24 hours and units may be mixed.
+/// Months and years have no fixed length. A sum too large saturates.
+#[cfg(feature = "admin")]
+pub(crate) fn fixed_length(text: &str) -> Option<i64> {
+    let (mut total, mut rest) = (0_i64, text);
+    loop {
+        let (next, after) = term(rest, text).ok()?;
+        total = total.saturating_add(match next {
+            Interval::Elapsed(length) => length,
+            Interval::Calendar(_, Period::Month | Period::Year) => return None,
+            Interval::Calendar(count, period) => count.saturating_mul(period.max_days() * DAY),
+        });
+        if after.is_empty() {
+            return Some(total);
+        }
+        rest = after_keyword(after, "and").unwrap_or(after);
     }
 }
 

@@ -24,6 +24,8 @@ mod zone;
 
 pub use calendar::Calendar;
 pub use error::ScheduleError;
+#[cfg(feature = "admin")]
+pub(crate) use interval::{MAX_LENGTH_MS, fixed_length};
 pub use kind::Schedule;
 pub use misfire::MisfirePolicy;
 pub(crate) use timetable::Timetable;

@@ -25,9 +25,11 @@ fn a_bad_request_is_answered_in_json_with_its_cause() {
         ("/api/runs?job=T", 404, "letter case"),
         ("/api/runs?job_group=g", 400, "needs a job"),
         ("/api/runs?outcome=won", 400, "SUCCEEDED"),
-        ("/api/runs?since=01/02/03", 400, "not a time"),
-        ("/api/runs?since=2027-02-30", 400, "not a time"),
-        ("/api/runs?until=99999999999999d", 400, "not a time"),
+        ("/api/runs?since=01/02/03", 400, "day or the month"),
+        ("/api/runs?since=2027-02-30", 400, "no date 2027-02-30"),
+        ("/api/runs?until=99999999999999d", 400, "1,000 years"),
+        ("/api/runs?since=2027-03-01+09:00+17:00", 400, "time of day"),
+        ("/api/runs?until=soon", 400, "not a time"),
         ("/api/runs?since=1h&until=2h", 400, "later than"),
         ("/api/runs/seven", 400, "seven"),
         ("/api/runs/9223372036854775807", 404, "does not exist"),
@@ -101,12 +103,15 @@ fn one_time_can_be_spelt_in_many_ways() {
         "2020-03-04T05:06",
         "2020-03-04 05:06:00 UTC",
         "2020/3/4 5:06:00.000",
+        "4 March 2020 5:06 am",
     ] {
         assert_eq!((count("since", time), count("until", time)), (1, 0), "{time}");
         assert_eq!(count("until", &time.replace(":06", ":07")), 1, "{time}");
     }
     assert_eq!(["2020-03-04", "2020-03-05"].map(|day| count("since", day)), [1, 0]);
+    assert_eq!(["2020-03-03", "Mar 4, 2020"].map(|day| count("until", day)), [0, 1]);
     assert_eq!(["9000 weeks 2 days ago", "2H30m"].map(|age| count("since", age)), [1, 0]);
+    assert_eq!(count("until", "Now"), 1);
 
     let cookies = format!("{}; quartzite_zone=Asia/Tokyo", site.sign_in(TOKEN).cookie());
     let page =

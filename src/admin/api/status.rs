@@ -27,7 +27,8 @@ pub(in crate::admin) async fn outcomes(State(app): App, Params(period): Params<P
     app.database
         .read(move |store| {
             let now = store.now();
-            let since = filters::time("since", &period.since, &Zone::utc(), now)?;
+            let since =
+                filters::time("since", &period.since, |time| time.resolve(&Zone::utc(), now))?;
             let counts = store.outcome_counts(since.unwrap_or(now - TimeDelta::days(1)))?;
             Ok(Json(json!({ "outcomes": counts })))
         })

@@ -8,7 +8,7 @@ use crate::database::{Database, Origin, creation_notice};
 use crate::failure::{Result, refuse};
 use crate::input::names;
 use crate::input::options::{JobOptions, OrNone, TriggerOptions};
-use crate::input::times::zone_or_local;
+use crate::input::zones::zone_or_local;
 use crate::output::Out;
 
 #[derive(clap::Args)]

@@ -1,13 +1,14 @@
 //! `history`
 
 use chrono::{DateTime, Utc};
+use quartzite::human::Time;
 use quartzite::{FiringId, JobStore, Key, Outcome, RunId, RunInfo, RunQuery, Zone};
 
 use super::show;
 use crate::failure::{Result, refuse};
 use crate::input::names::{self, Selector};
 use crate::input::options::trimmed;
-use crate::input::times::{Time, zone_or_local};
+use crate::input::zones::zone_or_local;
 use crate::output::table::{self, Cell, Column, Fit, Listed, Table};
 use crate::output::{Out, outcome_style, words};
 
@@ -75,7 +76,7 @@ pub fn history(args: &Args, store: &JobStore, out: &mut Out) -> Result {
         query = query.since(time.resolve(&zone, now)?);
     }
     if let Some(time) = args.until {
-        query = query.until(time.resolve_end(&zone, now)?);
+        query = query.until(time.resolve_until(&zone, now)?);
     }
     if let Some(id) = args.before {
         query = query.before(RunId(id));

@@ -3,11 +3,12 @@
 use std::time::SystemTime;
 
 use chrono::{DateTime, SubsecRound, Utc};
+use quartzite::human::Time;
 use quartzite::{Schedule, Zone};
 
 use crate::failure::{Result, refuse};
 use crate::input::options::positive;
-use crate::input::times::{Time, zone_or_local};
+use crate::input::zones::zone_or_local;
 use crate::output::{Out, words};
 
 #[derive(clap::Args)]

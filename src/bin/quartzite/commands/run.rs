@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use quartzite::admin::Admin;
 use quartzite::command::{CommandHandler, Program};
+use quartzite::human::parse_length;
 use quartzite::{
     Concurrency, Event, Job, JobStore, RunInfo, Scheduler, Shutdown, StoreOptions, Zone,
 };
@@ -14,9 +15,8 @@ use tracing_subscriber::prelude::*;
 
 use crate::database::{Database, Origin, creation_notice};
 use crate::failure::Result;
-use crate::input::durations;
 use crate::input::options::{positive, trimmed};
-use crate::input::times::zone_or_local;
+use crate::input::zones::zone_or_local;
 use crate::output::log::Log;
 use crate::output::{Format, harmless, outcome_style, to_json, words};
 
@@ -49,19 +49,19 @@ pub struct Args {
     #[arg(long, value_name = "CMD", value_parser = shell_line)]
     on_failure: Option<String>,
     /// At a shutdown, let runs go on for this long before they are interrupted
-    #[arg(long, value_name = "LENGTH", default_value = "0s", value_parser = durations::parse)]
+    #[arg(long, value_name = "LENGTH", default_value = "0s", value_parser = parse_length)]
     grace: Duration,
     /// How long an interrupted program has between SIGTERM and SIGKILL
-    #[arg(long, value_name = "LENGTH", default_value = "5s", value_parser = durations::parse)]
+    #[arg(long, value_name = "LENGTH", default_value = "5s", value_parser = parse_length)]
     kill_after: Duration,
     /// How long finished runs are kept, from now on [default: as stored, or 30d]
-    #[arg(long, value_name = "LENGTH", value_parser = durations::parse)]
+    #[arg(long, value_name = "LENGTH", value_parser = parse_length)]
     keep_history: Option<Duration>,
     /// How many finished runs are kept, from now on [default: as stored, or 1000000]
     #[arg(long, value_name = "N", value_parser = trimmed::<u64>)]
     keep_runs: Option<u64>,
     /// How late a firing may be before its misfire policy applies [default: 60s]
-    #[arg(long, value_name = "LENGTH", value_parser = durations::parse)]
+    #[arg(long, value_name = "LENGTH", value_parser = parse_length)]
     misfire_threshold: Option<Duration>,
 }
 

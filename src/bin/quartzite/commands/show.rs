@@ -2,14 +2,15 @@
 
 use chrono::{DateTime, Utc};
 use quartzite::command::{CommandHandler, Program};
+use quartzite::human::masked_data;
 use quartzite::{Job, JobStore, Key, RunId, RunInfo, RunQuery, TriggerInfo, TriggerQuery, Zone};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::history;
 use crate::failure::{Result, refuse};
 use crate::input::names::{Selector, Target};
 use crate::input::options::trimmed;
-use crate::input::times::zone_or_local;
+use crate::input::zones::zone_or_local;
 use crate::output::table::Table;
 use crate::output::{BAD, BOLD, Out, outcome_style, state_style, words};
 
@@ -164,17 +165,8 @@ fn print_trigger(
     )
 }
 
-/// Data with the values in its `env` hidden. They cannot be found in text that is not JSON.
 fn without_variables(json: &str) -> String {
-    let Ok(mut data) = serde_json::from_str::<Value>(json) else {
-        return "(not JSON; --json has it)".into();
-    };
-    match data.get_mut("env") {
-        Some(Value::Object(env)) => env.values_mut().for_each(|value| *value = "(hidden)".into()),
-        Some(env) => *env = "(hidden)".into(),
-        None => {}
-    }
-    data.to_string()
+    masked_data(json).map_or("(not JSON; --json has it)".into(), |data| data.to_string())
 }
 
 fn print_job(job: &Job, out: &mut Out) -> Result {

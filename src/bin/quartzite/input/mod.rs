@@ -1,6 +1,5 @@
 //! Reads what people type.
 
-pub mod durations;
 pub mod names;
 pub mod options;
-pub mod times;
+pub mod zones;

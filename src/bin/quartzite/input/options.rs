@@ -8,18 +8,24 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use clap::builder::BoolishValueParser;
 use quartzite::command::{CommandHandler, Program};
+use quartzite::human::{Time, parse_length};
 use quartzite::{
     Concurrency, Job, JobStore, Key, MisfirePolicy, Schedule, Trigger, WhenBusy, Zone,
 };
 use serde_json::{Map, Value};
 
-use super::times::Time;
-use super::{durations, names};
+use super::names;
 use crate::failure::{Result, refuse};
 
 /// The value of an option that `none`, or an empty string, takes away.
 #[derive(Clone, PartialEq)]
 pub struct OrNone<T>(pub Option<T>);
+
+/// A bare number, for the options that are named after a column in milliseconds.
+fn parse_millis(text: &str) -> std::result::Result<Duration, String> {
+    parse_length(&format!("{text}ms"))
+        .map_err(|_| "it must be a whole number of milliseconds".into())
+}
 
 fn or_none<T: 'static>(
     parse: fn(&str) -> Result<T, String>,
@@ -161,14 +167,14 @@ pub struct JobOptions {
     #[arg(long, alias = "retries", value_name = "N", value_parser = trimmed::<u32>, allow_negative_numbers = true)]
     max_retries: Option<u32>,
     /// The wait before the first retry; it doubles up to an hour [default: 1s]
-    #[arg(long, value_name = "LENGTH", value_parser = durations::parse)]
+    #[arg(long, value_name = "LENGTH", value_parser = parse_length)]
     retry_delay: Option<Duration>,
-    #[arg(long, hide = true, value_parser = durations::parse_millis, conflicts_with = "retry_delay")]
+    #[arg(long, hide = true, value_parser = parse_millis, conflicts_with = "retry_delay")]
     retry_delay_ms: Option<Duration>,
     /// Interrupt a run after this long, such as 90s or 1h30m
-    #[arg(long, value_name = "LENGTH", value_parser = or_none(durations::parse))]
+    #[arg(long, value_name = "LENGTH", value_parser = or_none(parse_length))]
     timeout: Option<OrNone<Duration>>,
-    #[arg(long, hide = true, value_parser = or_none(durations::parse_millis), conflicts_with = "timeout")]
+    #[arg(long, hide = true, value_parser = or_none(parse_millis), conflicts_with = "timeout")]
     timeout_ms: Option<OrNone<Duration>>,
     /// How many runs each firing has, side by side [default: 1]
     #[arg(long, value_name = "N", value_parser = trimmed::<u32>, allow_negative_numbers = true)]

@@ -1,12 +1,13 @@
 //! Instants as people type them, and the zone that they mean.
 
 use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Utc};
-use quartzite::Zone;
 
-use super::durations;
+use super::parse_length;
+use crate::Zone;
+use crate::schedule::fixed_length;
 
 const FORMS: &str =
-    "use a form such as 2027-03-01T09:00:00Z, '2027-03-01 09:00', 2027-03-01 or +10m";
+    "use a form such as 2027-03-01T09:00:00Z, '2027-03-01 09:00', 2027-03-01, +10m or -2h";
 const DATES: [&str; 5] = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%B %d %Y"];
 const CLOCKS: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
 
@@ -24,7 +25,7 @@ impl Time {
     pub fn parse(text: &str) -> Result<Self, String> {
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ").to_ascii_uppercase();
         let length = |text| {
-            chrono::Duration::from_std(durations::parse(text)?).map_err(|error| error.to_string())
+            chrono::Duration::from_std(parse_length(text)?).map_err(|error| error.to_string())
         };
         if text == "NOW" {
             Ok(Self::FromNow(chrono::Duration::zero()))
@@ -39,7 +40,8 @@ impl Time {
 
     /// Like `parse`, where a bare length can only mean that long ago.
     pub fn parse_past(text: &str) -> Result<Self, String> {
-        Self::parse(text).or_else(|error| Self::parse(&format!("-{text}")).map_err(|_| error))
+        let is_length = fixed_length(text.trim()).is_some();
+        Self::parse(&format!("{}{text}", if is_length { "-" } else { "" }))
     }
 
     /// # Errors
@@ -53,14 +55,18 @@ impl Time {
         }
     }
 
-    /// Like `resolve`, for the inclusive end of a span: a date alone takes in that whole day.
-    pub fn resolve_end(self, zone: &Zone, now: DateTime<Utc>) -> Result<DateTime<Utc>, String> {
+    /// Like `resolve`, for the exclusive end of a span: a date alone takes in that whole day.
+    pub fn resolve_until(self, zone: &Zone, now: DateTime<Utc>) -> Result<DateTime<Utc>, String> {
         match self {
-            Self::Day(date) => Self::Day(date + chrono::Days::new(1))
-                .resolve(zone, now)
-                .map(|midnight| midnight - chrono::Duration::milliseconds(1)),
+            Self::Day(date) => Self::Day(date + chrono::Days::new(1)).resolve(zone, now),
             _ => self.resolve(zone, now),
         }
+    }
+
+    /// Like `resolve_until`, for an inclusive end.
+    pub fn resolve_end(self, zone: &Zone, now: DateTime<Utc>) -> Result<DateTime<Utc>, String> {
+        let back = chrono::Duration::milliseconds(matches!(self, Self::Day(_)).into());
+        Ok(self.resolve_until(zone, now)? - back)
     }
 }
 
@@ -106,7 +112,7 @@ fn explain(text: &str) -> String {
             Some(_) => "its time of day is not valid; write HH:MM or HH:MM:SS, and then any UTC offset, such as +01:00".into(),
         },
         _ if is_number(text) => format!("a bare number is ambiguous; {FORMS}"),
-        _ if durations::parse(text).is_ok() => {
+        _ if parse_length(text).is_ok() => {
             "it is ambiguous; put + in front for the future, or - for the past".into()
         }
         _ if CLOCKS.iter().any(|format| NaiveTime::parse_from_str(text, format).is_ok()) => {
@@ -114,24 +120,6 @@ fn explain(text: &str) -> String {
         }
         _ => format!("it is not a time; {FORMS}"),
     }
-}
-
-/// The zone that was given, or else this machine's.
-pub fn zone_or_local(given: Option<&Zone>) -> Result<Zone, String> {
-    if let Some(zone) = given {
-        return Ok(zone.clone());
-    }
-    // `iana_time_zone` reads the system's setting, which `TZ` overrides.
-    let variable = std::env::var("TZ").ok();
-    let name = match variable.as_deref().map(|name| name.trim_start_matches(':')) {
-        Some("" | "UTC0") => "UTC".into(),
-        // A machine with no zone set keeps UTC.
-        None | Some("/etc/localtime") => iana_time_zone::get_timezone().unwrap_or("UTC".into()),
-        Some(name) => name.rsplit("zoneinfo/").next().unwrap_or(name).into(),
-    };
-    name.parse().map_err(|_| {
-        format!("this machine's time zone, {name}, is not an IANA name; give one with --tz")
-    })
 }
 
 #[cfg(test)]
@@ -164,6 +152,18 @@ mod tests {
         }
         assert_eq!(berlin("2027-03-01").unwrap(), "2027-02-28T23:00:00+00:00");
         assert_eq!(berlin("50m ago").unwrap(), "2027-03-01T07:00:00+00:00");
+    }
+
+    #[test]
+    fn a_date_alone_ends_a_span_with_the_whole_day_in_it() {
+        let (zone, now) = (Zone::utc(), DateTime::UNIX_EPOCH);
+        let ends = |text| {
+            let time = Time::parse(text).unwrap();
+            [time.resolve_until(&zone, now), time.resolve_end(&zone, now)]
+                .map(|end| end.unwrap().format("%d %T%.3f").to_string())
+        };
+        assert_eq!(ends("2027-03-01"), ["02 00:00:00.000", "01 23:59:59.999"]);
+        assert_eq!(ends("2027-03-01 09:00"), ["01 09:00:00.000", "01 09:00:00.000"]);
     }
 
     #[test]
