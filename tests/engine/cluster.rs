@@ -9,13 +9,14 @@ use quartzite::{
 
 use crate::support::proxy::Proxy;
 use crate::support::server::Server;
-use crate::support::{Child, Db, eventually, once, secs};
+use crate::support::{Child, Db, assert_fails, eventually, once, secs};
 
 on_postgres!(
     three_processes_ride_out_a_kill_a_freeze_and_a_server_restart,
     a_healthy_run_outlasts_its_lease_and_so_does_a_slow_shutdown,
     an_instance_that_is_cut_off_stops_its_runs_and_its_late_results_are_refused,
     connections_that_drop_between_commit_and_reply_lose_and_double_nothing,
+    a_commit_is_tried_again_only_if_the_server_asks_for_that,
     instances_that_start_together_migrate_and_declare_safely,
     after_an_outage_the_first_instance_back_waits_for_the_others,
     shards_spread_over_instances_and_interrupts_reach_them_all,
@@ -176,6 +177,26 @@ fn connections_that_drop_between_commit_and_reply_lose_and_double_nothing(db: &D
     assert_each_firing_succeeded_once(db, 500);
     assert_eq!((ran.try_iter().count(), db.count("quartzite_runs")), (500, 500));
     assert!(proxy.cuts() > 10);
+}
+
+fn a_commit_is_tried_again_only_if_the_server_asks_for_that(db: &Db) {
+    let store = db.open();
+    // A sequence counts through a rollback. Each odd commit fails, with the job's name as the code.
+    db.sql(
+        "CREATE SEQUENCE commits;
+         CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+             IF nextval('commits') % 2 = 1 THEN RAISE 'not now' USING ERRCODE = NEW.job_name; END IF;
+             RETURN NULL;
+         END $$;
+         CREATE CONSTRAINT TRIGGER refuse AFTER INSERT ON quartzite_jobs INITIALLY DEFERRED
+             FOR EACH ROW EXECUTE FUNCTION refuse()",
+    );
+    for code in ["serialization_failure", "deadlock_detected"] {
+        store.store_job(Job::new(code), IfExists::Fail).unwrap();
+    }
+    assert_fails(store.store_job(Job::new("disk_full"), IfExists::Fail), "not now");
+    assert_eq!(db.value("SELECT last_value FROM commits"), "5");
+    assert_eq!(db.count("quartzite_jobs"), 2);
 }
 
 fn instances_that_start_together_migrate_and_declare_safely(db: &Db) {

@@ -2,11 +2,13 @@
 
 use std::net::TcpListener;
 use std::sync::mpsc::channel;
+use std::time::Duration;
 
 use quartzite::{Job, JobQuery, JobStore, Scheduler};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::support::server::{PASSWORD, Server};
-use crate::support::{Db, PATIENCE, assert_fails, eventually, once};
+use crate::support::{Child, Db, PATIENCE, assert_fails, eventually, once};
 
 on_postgres!(
     every_call_works_inside_a_runtime,
@@ -17,6 +19,7 @@ on_postgres!(
     a_host_that_never_answers_is_passed_over,
     a_connection_to_a_read_only_server_is_not_kept,
     of_several_hosts_one_that_is_read_only_is_passed_over,
+    running_out_of_descriptors_is_an_error_that_passes,
     a_database_that_is_not_utf8_is_refused,
     another_role_can_edit_tables_in_a_users_own_schema,
 );
@@ -141,6 +144,13 @@ fn a_host_that_never_answers_is_passed_over(db: &Db) {
     assert_fails(JobStore::open(alone), "did not answer");
 }
 
+fn end_the_stores_sessions(db: &Db) {
+    let sessions =
+        "pg_stat_activity WHERE datname = current_database() AND application_name = 'quartzite'";
+    db.sql(&format!("SELECT pg_terminate_backend(pid) FROM {sessions}"));
+    eventually("they have ended", || db.count(sessions) == 0);
+}
+
 fn a_connection_to_a_read_only_server_is_not_kept(db: &Db) {
     let store = db.open();
     let alter = |change: &str| {
@@ -148,10 +158,7 @@ fn a_connection_to_a_read_only_server_is_not_kept(db: &Db) {
         db.sql(&format!("ALTER DATABASE {name} {change}"));
     };
     alter("SET default_transaction_read_only = on");
-    let sessions =
-        "pg_stat_activity WHERE datname = current_database() AND application_name = 'quartzite'";
-    db.sql(&format!("SELECT pg_terminate_backend(pid) FROM {sessions}"));
-    eventually("they have ended", || db.count(sessions) == 0);
+    end_the_stores_sessions(db);
     assert_fails(store.declare_job(Job::new("j")), "read-only");
     alter("RESET default_transaction_read_only");
     store.declare_job(Job::new("j")).unwrap();
@@ -164,6 +171,23 @@ fn of_several_hosts_one_that_is_read_only_is_passed_over(_: &Db) {
     let hosts = format!("127.0.0.1:{},127.0.0.1:{}", standby.port, primary.port);
     let store = JobStore::open(format!("postgres://app:{PASSWORD}@{hosts}/postgres")).unwrap();
     store.declare_job(Job::new("j")).unwrap();
+}
+
+fn running_out_of_descriptors_is_an_error_that_passes(db: &Db) {
+    // The limit holds for a whole process.
+    if Child::role().is_none() {
+        assert!(Child::spawn(db, "limited").wait().success());
+        return assert_eq!(db.count("quartzite_jobs"), 1);
+    }
+    let store =
+        JobStore::options().busy_timeout(Duration::from_secs(1)).open(&db.location).unwrap();
+    end_the_stores_sessions(db);
+    let usual = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: Some(0), ..usual }).unwrap();
+    assert_fails(JobStore::open(&db.location), "Too many open files");
+    assert_fails(store.declare_job(Job::new("early")), "Too many open files");
+    setrlimit(Resource::Nofile, usual).unwrap();
+    eventually("it connects", || store.declare_job(Job::new("late")).is_ok());
 }
 
 fn a_database_that_is_not_utf8_is_refused(db: &Db) {
