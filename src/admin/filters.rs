@@ -8,7 +8,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::problem::{Answer, Problem};
-use crate::human::Time;
+use crate::human::{Time, parse_length};
 use crate::{
     FiringId, Job, JobQuery, JobStore, Key, Outcome, RunId, RunInfo, RunQuery, TriggerInfo,
     TriggerQuery, TriggerState, Zone,
@@ -228,15 +228,24 @@ pub(super) fn time(
     text: &str,
     resolve: impl Fn(Time) -> Result<DateTime<Utc>, String>,
 ) -> Answer<Option<DateTime<Utc>>> {
+    const PLUS: &str = "in a URL, + is written %2B";
     let Some(typed) = given(text) else { return Ok(None) };
-    // The `+` of an RFC 3339 offset arrives as a space if it was not escaped in the URL.
-    let with_plus = || {
-        let (time, offset) = typed
-            .rsplit_once(' ')
-            .filter(|(time, offset)| time.matches(':').count() == 2 && offset.len() > 2)?;
-        Time::parse(&format!("{time}+{offset}")).ok()
-    };
-    let time = Time::parse_past(typed).or_else(|reason| with_plus().ok_or(reason));
     let refusal = |reason| Problem::bad_request(format!("{what} is {typed:?}: {reason}"));
+    // A `+` that was not escaped in the URL arrives as a space.
+    if text.starts_with(' ') && parse_length(typed).is_ok() {
+        return Err(refusal(format!(
+            "it is ambiguous after a space; put - in front for the past, or + for the future \
+             ({PLUS})"
+        )));
+    }
+    let time = Time::parse_past(typed).or_else(|reason| {
+        let Some((clock, offset)) = typed.rsplit_once(' ') else { return Err(reason) };
+        match Time::parse(&format!("{clock}+{offset}")) {
+            // With a `T` before the time of day, the one space can be nothing else.
+            Ok(time) if !clock.contains(' ') => Ok(time),
+            Ok(_) => Err(format!("{reason} ({PLUS})")),
+            Err(_) => Err(reason),
+        }
+    });
     time.and_then(resolve).map(Some).map_err(refusal)
 }

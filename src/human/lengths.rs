@@ -5,8 +5,7 @@ use std::time::Duration;
 use crate::schedule::{MAX_LENGTH_MS, fixed_length};
 
 pub fn parse_length(text: &str) -> Result<Duration, String> {
-    let text = text.trim();
-    match if text == "0" { Some(0) } else { fixed_length(text) } {
+    match fixed_length(text.trim()) {
         Some(millis @ ..=MAX_LENGTH_MS) => Ok(Duration::from_millis(millis.unsigned_abs())),
         Some(_) => Err("it is over the limit of 1,000 years".into()),
         None => Err("use whole numbers with a unit of ms, s, m, h, d or w, such as 1h30m".into()),

@@ -73,8 +73,9 @@ impl Time {
 fn dated(text: &str) -> Option<Time> {
     let (date, rest) = DATES.iter().find_map(|format| {
         // chrono would read 01/02/03 as a day in the year 1.
-        let is_spelt_out = |(date, _): &(NaiveDate, &str)| {
-            (1..=9999).contains(&date.year()) && text.contains(&format!("{:04}", date.year()))
+        let is_spelt_out = |(date, rest): &(NaiveDate, &str)| {
+            (1..=9999).contains(&date.year())
+                && text[..text.len() - rest.len()].contains(&format!("{:04}", date.year()))
         };
         NaiveDate::parse_and_remainder(text, format).ok().filter(is_spelt_out)
     })?;
@@ -171,6 +172,7 @@ mod tests {
         for (text, reason) in [
             ("01/02/2027", "day or the month"),
             ("01-02-03 10:00", "day or the month"),
+            ("01/02/03 10:00:00.0001", "day or the month"),
             ("09:00", "without a date"),
             ("10m", "put + in front"),
             ("1800000000", "bare number"),

@@ -100,6 +100,9 @@ impl Interval {
 /// Months and years have no fixed length. A sum too large saturates.
 #[cfg(feature = "admin")]
 pub(crate) fn fixed_length(text: &str) -> Option<i64> {
+    if text == "0" {
+        return Some(0);
+    }
     let (mut total, mut rest) = (0_i64, text);
     loop {
         let (next, after) = term(rest, text).ok()?;

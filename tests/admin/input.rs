@@ -28,7 +28,8 @@ fn a_bad_request_is_answered_in_json_with_its_cause() {
         ("/api/runs?since=01/02/03", 400, "day or the month"),
         ("/api/runs?since=2027-02-30", 400, "no date 2027-02-30"),
         ("/api/runs?until=99999999999999d", 400, "1,000 years"),
-        ("/api/runs?since=2027-03-01+09:00+17:00", 400, "time of day"),
+        ("/api/runs?since=2027-03-01+09:00:00+17:00", 400, "%2B"),
+        ("/api/runs?until=+10m", 400, "%2B"),
         ("/api/runs?until=soon", 400, "not a time"),
         ("/api/runs?since=1h&until=2h", 400, "later than"),
         ("/api/runs/seven", 400, "seven"),
@@ -99,6 +100,7 @@ fn one_time_can_be_spelt_in_many_ways() {
         "2020-03-04T05:06:00Z",
         "2020-03-04t07:06:00+02:00",
         "2020-03-04T07:06:00 02:00",
+        "2020-03-04T07:06 02",
         " 2020-03-04   05:06 ",
         "2020-03-04T05:06",
         "2020-03-04 05:06:00 UTC",
@@ -111,7 +113,7 @@ fn one_time_can_be_spelt_in_many_ways() {
     assert_eq!(["2020-03-04", "2020-03-05"].map(|day| count("since", day)), [1, 0]);
     assert_eq!(["2020-03-03", "Mar 4, 2020"].map(|day| count("until", day)), [0, 1]);
     assert_eq!(["9000 weeks 2 days ago", "2H30m"].map(|age| count("since", age)), [1, 0]);
-    assert_eq!(count("until", "Now"), 1);
+    assert_eq!(["Now", "0", "+10m"].map(|time| count("until", time)), [1, 1, 1]);
 
     let cookies = format!("{}; quartzite_zone=Asia/Tokyo", site.sign_in(TOKEN).cookie());
     let page =

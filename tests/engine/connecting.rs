@@ -185,7 +185,13 @@ fn running_out_of_descriptors_is_an_error_that_passes(db: &Db) {
     let usual = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: Some(0), ..usual }).unwrap();
     assert_fails(JobStore::open(&db.location), "Too many open files");
-    assert_fails(store.declare_job(Job::new("early")), "Too many open files");
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                assert_fails(store.declare_job(Job::new("early")), "Too many open files")
+            });
+        }
+    });
     setrlimit(Resource::Nofile, usual).unwrap();
     eventually("it connects", || store.declare_job(Job::new("late")).is_ok());
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
+use parking_lot::Mutex;
 use r2d2::ManageConnection;
 use tokio::net::lookup_host;
 use tokio::time::timeout;
@@ -24,9 +25,30 @@ pub(super) struct Connector {
     pub tls: MakeRustlsConnect,
     /// Counts the notifications that connections have heard.
     pub heard: Arc<AtomicU64>,
+    /// Why the last try at connecting failed, if it did. A pool tells only one of those who wait.
+    pub last_failure: Arc<Mutex<Option<Error>>>,
 }
 
 impl Connector {
+    fn first_that_answers(&self) -> Result<Connection> {
+        let reactor = Reactor::new()?;
+        let mut last_error = Error::Database("the URL names no server".into());
+        let servers = self.servers.iter().enumerate().cycle();
+        let first = self.last_good.load(Ordering::Relaxed);
+        for (index, server) in servers.skip(first).take(self.servers.len()) {
+            for address in reactor.run(addresses(server)) {
+                match reactor.run(self.reach(&address)) {
+                    Ok((client, task)) => {
+                        self.last_good.store(index, Ordering::Relaxed);
+                        return Ok(Connection::new(client, Driver { task, reactor }));
+                    }
+                    Err(error) => last_error = error,
+                }
+            }
+        }
+        Err(last_error)
+    }
+
     /// The client times only the TCP handshake. As in libpq, the limit here covers all of a start.
     async fn reach(&self, server: &Config) -> Result<(Client, tokio::task::JoinHandle<()>)> {
         let each = server.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
@@ -63,22 +85,9 @@ impl ManageConnection for Connector {
     type Error = Error;
 
     fn connect(&self) -> Result<Connection> {
-        let reactor = Reactor::new()?;
-        let mut last_error = Error::Database("the URL names no server".into());
-        let servers = self.servers.iter().enumerate().cycle();
-        let first = self.last_good.load(Ordering::Relaxed);
-        for (index, server) in servers.skip(first).take(self.servers.len()) {
-            for address in reactor.run(addresses(server)) {
-                match reactor.run(self.reach(&address)) {
-                    Ok((client, task)) => {
-                        self.last_good.store(index, Ordering::Relaxed);
-                        return Ok(Connection::new(client, Driver { task, reactor }));
-                    }
-                    Err(error) => last_error = error,
-                }
-            }
-        }
-        Err(last_error)
+        let result = self.first_that_answers();
+        *self.last_failure.lock() = result.as_ref().err().cloned();
+        result
     }
 
     fn is_valid(&self, connection: &mut Connection) -> Result<()> {

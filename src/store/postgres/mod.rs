@@ -91,7 +91,10 @@ impl Postgres {
         let left = deadline.saturating_duration_since(Instant::now());
         let mut connection = match pool.get_timeout(left.max(CONNECTION_WAIT)) {
             Ok(connection) => connection,
-            Err(error) => return Ok(Some(Again::After(Error::Database(error.to_string())))),
+            Err(error) => {
+                let cause = self.connector.last_failure.lock().clone();
+                return Ok(Some(Again::After(cause.unwrap_or(Error::Database(error.to_string())))));
+            }
         };
         // Until the transaction has ended cleanly, a panic or a failure discards the connection.
         connection.suspect = true;

@@ -28,8 +28,13 @@ impl Postgres {
 
     fn connect(target: url::Target, options: &StoreOptions) -> Result<Self> {
         let (servers, tls) = (target.servers.into(), target.trust.connector()?);
-        let connector =
-            Connector { servers, last_good: Arc::default(), tls, heard: Arc::default() };
+        let connector = Connector {
+            servers,
+            last_good: Arc::default(),
+            tls,
+            heard: Arc::default(),
+            last_failure: Arc::default(),
+        };
         // Not from the pool, which would take its whole timeout to report a mistake.
         let mut first = connector.connect()?;
         // In any other, one cell could be a value that the server refuses to store or send, for ever.
