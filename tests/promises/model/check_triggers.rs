@@ -30,6 +30,7 @@ impl Model {
                 let held = row.next_fire_time.map(|time| time.timestamp() - EPOCH);
                 trigger.unsettled.retain(|&was| row.error.is_some() && was == held);
                 trigger.is_new &= row.error.is_some();
+                trigger.edited &= row.error.is_some();
                 trigger.seen_complete = trigger.complete;
             }
             self.check_next_time(index, row, step)?;
@@ -99,14 +100,18 @@ impl Model {
         let trigger = self.triggers.get_mut(&index).unwrap();
         let (spec, due) = (trigger.spec, trigger.due);
         if row.error.is_some() {
-            // A next time that could not be worked out is counted from the correction.
-            if next.is_none() && (due.is_some() || trigger.replan.is_some()) {
+            // A next time that could not be worked out is counted from the correction. A firing
+            // that was owed until then stays so, unless the clock has gone back behind it.
+            let is_open = next.is_none_or(|next| trigger.edited && next > now);
+            if is_open && (due.is_some() || trigger.replan.is_some()) {
                 let floor = due.map_or(now, |due| due.min(now));
                 trigger.replan.get_or_insert(Replan { owed: None, floor, ceiling: now }).owed =
                     None;
             }
             if let Some(replan) = &mut trigger.replan {
-                replan.floor = replan.floor.min(now);
+                // A new trigger's start still fires when it is a second old.
+                let just_started = trigger.is_new && spec.start == now - 1;
+                replan.floor = replan.floor.min(now - i64::from(just_started));
                 replan.ceiling = replan.ceiling.max(now + 1);
             }
             trigger.unsettled.push(due);
@@ -218,7 +223,8 @@ impl Model {
         ensure!(self.chains.1 >= 0, "a chained job has fired too often");
         self.chains = (0, 0);
         let runs = self.firings.values().flat_map(|firing| firing.runs.values());
-        for run in runs.filter(|run| run.outcome == Outcome::Pending) {
+        let pending = runs.filter(|run| run.outcome == Outcome::Pending);
+        for run in pending.clone() {
             let removed =
                 run.trigger.is_some() && self.trigger_of(&self.firings[&run.firing]).is_none();
             ensure!(!removed && self.jobs.contains_key(&run.job), "an orphan is pending: {run:?}");
@@ -227,7 +233,19 @@ impl Model {
             }
             let visit = Visit { firing: run.firing, job: run.job, trigger: run.trigger };
             let held = self.is_held_by_pause(run);
-            ensure!(held || self.must_wait(world, visit), "a due run has not started: {run:?}");
+            // A trigger's runs keep their order, and one of its former job may be waiting on that.
+            let is_behind = pending.clone().any(|other| {
+                let ahead = Visit { firing: other.firing, job: other.job, trigger: other.trigger };
+                (other.due, other.firing) < (run.due, run.firing)
+                    && other.job != run.job
+                    && self.may_not_overlap(&visit, &ahead)
+                    && self.sound_job(other.job).is_some()
+                    && self.must_wait(world, ahead)
+            });
+            ensure!(
+                held || is_behind || self.must_wait(world, visit),
+                "a due run has not started: {run:?}"
+            );
             self.met.extend(held.then_some("a pause held a pending run"));
         }
         Ok(())

@@ -40,6 +40,8 @@ pub struct TriggerModel {
     pub spent: bool,
     /// An edit whose effect on `due` has not been seen yet.
     pub replan: Option<Replan>,
+    /// Whether it has had such an edit that no scheduler may have taken up yet.
+    pub edited: bool,
     /// What `due` has been since a scheduler last looked. Edits in between may count as one.
     pub unsettled: Vec<Option<i64>>,
 }
@@ -122,6 +124,7 @@ impl TriggerModel {
             floor: earlier.chain(due).fold(now, i64::min),
             ceiling: self.replan.map_or(now + 1, |replan| replan.ceiling.max(now + 1)),
         });
+        self.edited = true;
         if !keeps_owed {
             self.unsettled.retain(|was| was.is_none_or(|was| was >= now));
         }
@@ -283,6 +286,7 @@ impl Model {
             is_new: false,
             used: false,
             replan: Some(Replan { owed: None, floor: from, ceiling: from }),
+            edited: false,
             unsettled: Vec::new(),
         };
         self.triggers.entry(index).insert_entry(trigger).into_mut()
