@@ -100,10 +100,8 @@ impl Model {
         let trigger = self.triggers.get_mut(&index).unwrap();
         let (spec, due) = (trigger.spec, trigger.due);
         if row.error.is_some() {
-            // A next time that could not be worked out is counted from the correction. A firing
-            // that was owed until then stays so, unless the clock has gone back behind it.
-            let is_open = next.is_none_or(|next| trigger.edited && next > now);
-            if is_open && (due.is_some() || trigger.replan.is_some()) {
+            // A next time that could not be worked out is counted from the correction.
+            if next.is_none() && (due.is_some() || trigger.replan.is_some()) {
                 let floor = due.map_or(now, |due| due.min(now));
                 trigger.replan.get_or_insert(Replan { owed: None, floor, ceiling: now }).owed =
                     None;
@@ -114,9 +112,16 @@ impl Model {
                 replan.floor = replan.floor.min(now - i64::from(just_started));
                 replan.ceiling = replan.ceiling.max(now + 1);
             }
+            trigger.put_off = trigger.edited;
             trigger.unsettled.push(due);
             return Ok(());
         }
+        // A fault may have put an edit off until now, and the clock may have gone back meanwhile
+        // behind a firing that was owed.
+        if trigger.put_off && next != due && due > Some(now) {
+            trigger.replan.get_or_insert(Replan { owed: None, floor: now, ceiling: now + 1 });
+        }
+        trigger.put_off = false;
         if let Some(replan) = trigger.replan.take() {
             self.check_replan(index, replan, next)?;
         } else if next != due {

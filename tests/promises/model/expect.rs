@@ -42,6 +42,8 @@ pub struct TriggerModel {
     pub replan: Option<Replan>,
     /// Whether it has had such an edit that no scheduler may have taken up yet.
     pub edited: bool,
+    /// Whether it was `edited` and faulty after the last step.
+    pub put_off: bool,
     /// What `due` has been since a scheduler last looked. Edits in between may count as one.
     pub unsettled: Vec<Option<i64>>,
 }
@@ -216,7 +218,7 @@ impl Model {
                     None => trigger.replan(now, false),
                     Some(next) => {
                         (trigger.due, trigger.replan) = (Some(now + next), None);
-                        (trigger.is_new, trigger.spent) = (false, false);
+                        (trigger.is_new, trigger.spent, trigger.edited) = (false, false, false);
                         // Whoever sets the next time back asks for those times again.
                         trigger.fired.retain(|&time| time < now + next);
                     }
@@ -287,6 +289,7 @@ impl Model {
             used: false,
             replan: Some(Replan { owed: None, floor: from, ceiling: from }),
             edited: false,
+            put_off: false,
             unsettled: Vec::new(),
         };
         self.triggers.entry(index).insert_entry(trigger).into_mut()
