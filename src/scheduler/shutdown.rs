@@ -56,7 +56,8 @@ impl Shutdown {
     }
 
     /// How long to wait for runs after any grace period. If the process exits while one is still
-    /// going, that run is recovered as after a crash.
+    /// going, that run is recovered as after a crash. A deadline that is shorter than one commit can
+    /// pass before a run that was just being started has begun.
     pub fn deadline(self, deadline: Duration) -> Self {
         Self { deadline, ..self }
     }

@@ -117,9 +117,13 @@ fn a_cancelled_run_is_not_retried_even_if_it_fails_before_it_is_told(db: &Db) {
 
 fn a_run_that_ignores_its_timeout_is_reported_and_never_overlapped(db: &Db) {
     let ((release, gate), (report, reports)) = (channel::<()>(), channel());
-    let gate = Mutex::new(gate);
+    let (gate, (begin, begun)) = (Mutex::new(gate), channel());
+    let deaf = move |_: &quartzite::Run| {
+        begin.send(())?;
+        Ok(gate.lock().unwrap().recv()?)
+    };
     let world = World::with(db, |builder| {
-        builder.handler("deaf", move |_| Ok(gate.lock().unwrap().recv()?)).listener(move |event| {
+        builder.handler("deaf", deaf).listener(move |event| {
             if let Event::InterruptIgnored(run) = event {
                 report.send(run.attempt).unwrap();
             }
@@ -127,7 +131,8 @@ fn a_run_that_ignores_its_timeout_is_reported_and_never_overlapped(db: &Db) {
     });
     world.add_for(Job::new("deaf").timeout(secs(1)), "t", "every 10s");
     world.start().unwrap();
-    eventually("it runs", || db.outcomes("deaf") == ["RUNNING"]);
+    // Its timeout counts from just after its row is committed.
+    begun.recv_timeout(PATIENCE).unwrap();
     world.clock.jump(secs(15));
     assert_eq!(reports.recv_timeout(PATIENCE), Ok(1));
     assert_eq!((db.outcomes("deaf"), db.state("t").as_str()), (vec!["RUNNING".into()], "BLOCKED"));

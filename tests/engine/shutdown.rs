@@ -76,17 +76,18 @@ fn the_interrupt_comes_when_the_grace_period_ends(db: &Db) {
 }
 
 fn shutdown_returns_at_its_deadline_and_the_run_keeps_its_claim(db: &Db) {
-    let (release, gate) = channel::<()>();
+    let ((release, gate), (begin, begun)) = (channel::<()>(), channel());
     let gate = Mutex::new(gate);
     let world = World::with(db, |builder| {
         builder.handler("j", move |_| {
+            begin.send(())?;
             gate.lock().unwrap().recv().ok();
             Ok(())
         })
     });
     world.add_for(Job::new("j"), "t", "every 1m");
     world.start().unwrap();
-    eventually("it runs", || db.outcomes("j") == ["RUNNING"]);
+    begun.recv_timeout(PATIENCE).unwrap();
     let going = world.shutdown_with(Shutdown::new().deadline(Duration::from_millis(20)));
     assert_eq!(going.iter().map(|run| run.job.name()).collect::<Vec<_>>(), ["j"]);
     drop(world);
