@@ -1,15 +1,16 @@
 //! What is particular to PostgreSQL: leases, broken connections and real concurrency.
 
-use std::sync::mpsc::channel;
+use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
 use quartzite::{
-    Concurrency, IfExists, Job, JobStore, MisfirePolicy, Run, Scheduler, Scope, Shutdown, Trigger,
+    Concurrency, IfExists, Job, JobResult, JobStore, MisfirePolicy, Run, Scheduler, Scope,
+    Shutdown, Trigger,
 };
 
 use crate::support::proxy::Proxy;
 use crate::support::server::Server;
-use crate::support::{Child, Db, assert_fails, eventually, once, secs};
+use crate::support::{Child, Db, PATIENCE, assert_fails, eventually, once, secs};
 
 on_postgres!(
     three_processes_ride_out_a_kill_a_freeze_and_a_server_restart,
@@ -132,9 +133,19 @@ fn a_healthy_run_outlasts_its_lease_and_so_does_a_slow_shutdown(db: &Db) {
     assert_eq!(db.outcomes("j"), ["SUCCEEDED"]);
 }
 
+/// A handler that says when it has begun and when it has been stopped, and then succeeds. Its row
+/// is no sign of the first: that shows before the reply to the commit has passed a proxy.
+fn stubborn() -> (impl Fn(&Run) -> JobResult + Clone, Receiver<&'static str>) {
+    let (send, news) = channel();
+    let handler = move |run: &Run| {
+        send.send("begun")?;
+        Ok(send.send(if run.sleep(secs(3600)).is_err() { "stopped" } else { "slept" })?)
+    };
+    (handler, news)
+}
+
 fn an_instance_that_is_cut_off_stops_its_runs_and_its_late_results_are_refused(db: &Db) {
-    let (proxy, (send, stopped)) = (Proxy::new(&db.location), channel());
-    let stubborn = move |run: &Run| Ok(send.send(run.sleep(secs(3600)).is_err())?);
+    let (proxy, (stubborn, news)) = (Proxy::new(&db.location), stubborn());
     let cut_off = Scheduler::builder(leased(&proxy.url))
         .instance_name("cut-off")
         .handler("j", stubborn)
@@ -142,12 +153,12 @@ fn an_instance_that_is_cut_off_stops_its_runs_and_its_late_results_are_refused(d
     let cut_off = cut_off.build().unwrap();
     cut_off.schedule(Job::new("j"), once("t")).unwrap();
     cut_off.start().unwrap();
-    eventually("it runs", || db.outcomes("j") == ["RUNNING"]);
+    assert_eq!(news.recv_timeout(PATIENCE), Ok("begun"));
 
     // The replacement fails unless the first run has been stopped by then.
-    let stopped = std::sync::Mutex::new(stopped);
+    let news = std::sync::Mutex::new(news);
     let replacement = move |_: &Run| {
-        assert!(stopped.lock().unwrap().try_recv()?);
+        assert_eq!(news.lock().unwrap().try_recv()?, "stopped");
         Ok(())
     };
     let survivor =
@@ -242,17 +253,16 @@ fn after_an_outage_the_first_instance_back_waits_for_the_others(db: &Db) {
     let proxies = [(); 2].map(|()| Proxy::new(&db.location));
     // A longer lease than the other's, so that it is sure to be still waiting when that is back.
     let first = JobStore::options().lease(LEASE * 3).open(&proxies[0].url).unwrap();
-    let (send, stopped) = channel();
-    let work = move |run: &Run| Ok(send.send(run.sleep(secs(3600)).is_err())?);
+    let (work, news) = stubborn();
     let first = Scheduler::builder(first).handler("k", work.clone()).build().unwrap();
     let second = Scheduler::builder(leased(&proxies[1].url)).handler("j", work).build().unwrap();
     for (scheduler, job) in [(&first, "k"), (&second, "j")] {
         scheduler.schedule(Job::new(job), once(job)).unwrap();
         scheduler.start().unwrap();
-        eventually("it runs", || db.outcomes(job) == ["RUNNING"]);
+        assert_eq!(news.recv_timeout(PATIENCE), Ok("begun"));
     }
     proxies.iter().for_each(|proxy| proxy.set_silent(true));
-    assert_eq!(stopped.iter().take(2).collect::<Vec<_>>(), [true; 2]);
+    assert_eq!([(); 2].map(|()| news.recv_timeout(PATIENCE)), [Ok("stopped"); 2]);
     proxies[0].set_silent(false);
     eventually("the first is back", || db.outcomes("k") == ["SUCCEEDED"]);
     // A sweep heals this, so it has had its chance to recover the other's run too.
