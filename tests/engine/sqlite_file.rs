@@ -125,6 +125,23 @@ fn an_idle_scheduler_writes_nothing() {
 }
 
 #[test]
+fn the_file_and_its_wal_stop_growing() {
+    let db = db!();
+    let options = JobStore::options().keep_runs(2000);
+    let world = World::on(db, ManualClock::new(t0()), options, |builder| builder);
+    (0..50).for_each(|index| world.add(&format!("t{index}"), "every 1s"));
+    let pages_after = |seconds| {
+        world.run(seconds);
+        db.value("PRAGMA page_count").parse::<u32>().unwrap()
+    };
+    let (early, late) = (pages_after(100), pages_after(300));
+    assert_eq!(world.next("t0"), Some(401));
+    assert!(late < early * 3 / 2, "{early} pages after 5,000 runs, and {late} after 20,000");
+    let wal = std::fs::metadata(format!("{}-wal", db.location)).unwrap().len();
+    assert!(wal <= 8 << 20, "the WAL has {wal} bytes");
+}
+
+#[test]
 fn a_long_write_lock_is_warned_of_and_loses_nothing() {
     let db = db!();
     let (send, errors) = channel();
