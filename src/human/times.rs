@@ -1,4 +1,4 @@
-//! Instants as people type them, and the zone that they mean.
+//! Instants as people type them.
 
 use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Utc};
 
