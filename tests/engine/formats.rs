@@ -2,6 +2,7 @@
 //!
 //! The files in `tests/data` are never regenerated. Format 1 was left by a crash 100 seconds after
 //! `t0`, with every state, outcome and option in it, and with an edit that nobody has seen yet.
+//! The PostgreSQL dump is that same store, as the release's `copy` command wrote it to a server.
 
 use quartzite::testing::ManualClock;
 use quartzite::{
@@ -11,8 +12,25 @@ use quartzite::{
 
 use crate::support::{Db, World, secs, t0};
 
+on_every_database!(
+    format_1_holds_what_it_held,
+    format_1_goes_on_where_it_stopped,
+    format_1_keeps_its_history_for_the_year_that_it_was_told_to,
+);
+
+/// Puts the store of format 1 in place, without opening it.
+fn load_format_1(db: &Db) {
+    if db.location.starts_with("postgres:") {
+        db.sql(include_str!("../data/format-1.postgres.sql"));
+        // The dump empties the search path of this connection, which the test goes on to use.
+        db.sql("RESET ALL");
+    } else {
+        std::fs::write(&db.location, include_bytes!("../data/format-1.sqlite")).unwrap();
+    }
+}
+
 fn format_1(db: &Db) -> World {
-    std::fs::write(&db.location, include_bytes!("../data/format-1.sqlite")).unwrap();
+    load_format_1(db);
     World::on(db, ManualClock::new(t0() + secs(100)), JobStore::options(), |builder| {
         let builder = builder
             .handler("serial", |_| Ok(()))
@@ -67,9 +85,7 @@ fn every_option() -> (Job, Trigger) {
     (job, trigger)
 }
 
-#[test]
-fn format_1_holds_what_it_held() {
-    let db = &Db::sqlite("");
+fn format_1_holds_what_it_held(db: &Db) {
     let world = format_1(db);
     let (job, trigger) = every_option();
     assert_eq!(world.job(&job.key).unwrap(), Some(job));
@@ -84,7 +100,10 @@ fn format_1_holds_what_it_held() {
             .all(|&outcome| !world.history(RunQuery::new().outcome(outcome)).is_empty())
     );
 
-    let triggers = db.rows("SELECT * FROM quartzite_overview ORDER BY trigger_name");
+    let triggers = db.rows(
+        "SELECT trigger_group, trigger_name, trigger_state, job_group, job_name, schedule, time_zone, next_fire_utc,
+                prev_fire_utc, error FROM quartzite_overview ORDER BY trigger_name",
+    );
     let runs = db.rows(
         "SELECT run_id, firing_id, job_name, trigger_name, shard, attempt, scheduled_time, due_time, started_time,
                 finished_time, outcome, error, output FROM quartzite_runs ORDER BY run_id",
@@ -95,9 +114,7 @@ fn format_1_holds_what_it_held() {
     );
 }
 
-#[test]
-fn format_1_goes_on_where_it_stopped() {
-    let db = &Db::sqlite("");
+fn format_1_goes_on_where_it_stopped(db: &Db) {
     let world = format_1(db);
     let newest = world.runs(&RunQuery::new()).unwrap()[0].run_id;
     let (job, trigger) = every_option();
@@ -114,7 +131,7 @@ fn format_1_goes_on_where_it_stopped() {
     world.run(5400);
 
     let since = format!(
-        "SELECT coalesce(trigger_name, job_name), outcome, count(*) FROM quartzite_runs WHERE run_id > {newest} OR finished_time > {} GROUP BY 1, 2",
+        "SELECT coalesce(trigger_name, job_name), outcome, count(*) FROM quartzite_runs WHERE run_id > {newest} OR finished_time > {} GROUP BY 1, 2 ORDER BY 1, 2",
         World::millis(100)
     );
     assert_eq!(
@@ -146,9 +163,7 @@ fn format_1_goes_on_where_it_stopped() {
     );
 }
 
-#[test]
-fn format_1_keeps_its_history_for_the_year_that_it_was_told_to() {
-    let db = &Db::sqlite("");
+fn format_1_keeps_its_history_for_the_year_that_it_was_told_to(db: &Db) {
     let world = format_1(db);
     world.clock.jump(secs(364 * 86_400));
     assert_eq!(world.prune().unwrap(), 0);
