@@ -39,7 +39,7 @@ pub struct Calendar(Arc<Contents>);
 
 #[derive(Default)]
 struct Contents {
-    /// No two have the same text.
+    /// The calendar's rules, of which no two have the same text.
     rules: Vec<Rule>,
     exclusions: Exclusions,
 }

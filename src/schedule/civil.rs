@@ -15,6 +15,8 @@ pub(super) const LATEST: i64 = 253_402_300_799_999;
 
 /// What chrono calls 1970-01-01, counting from the year 1.
 const EPOCH_FROM_CE: i64 = 719_163;
+/// 1970-01-01 was a Thursday, and weekdays count from Sunday as 0.
+const EPOCH_WEEKDAY: i64 = 4;
 
 /// The day and the time of day of a local time.
 pub(super) fn split(local: i64) -> (i64, i64) {
@@ -59,7 +61,7 @@ impl Month {
 
     /// The weekday of the 1st; Sunday is 0.
     pub fn first_weekday(self) -> u32 {
-        (self.first_day + 4).rem_euclid(7) as u32
+        (self.first_day + EPOCH_WEEKDAY).rem_euclid(7) as u32
     }
 
     pub fn next(self) -> Self {

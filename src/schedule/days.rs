@@ -4,8 +4,12 @@ use chrono::NaiveDate;
 
 use super::civil::{Month, below, bits, day_of};
 
-/// Every kind of year (leap or not, starting on each weekday) comes round within this many.
+/// Every kind of year (leap or not, starting on each weekday) comes round within this many years,
+/// so a search for a day can stop after them.
 const YEAR_CYCLE: i32 = 40;
+
+const SUNDAY: u32 = 0;
+const SATURDAY: u32 = 6;
 
 pub(super) const EVERY_WEEKDAY: u64 = below(7);
 
@@ -16,7 +20,7 @@ pub(super) struct Days {
     pub weekdays: Weekdays,
     pub join: Join,
     pub months: u64,
-    /// Sorted. `None` is every year.
+    /// The years in ascending order, or `None` for every year.
     pub years: Option<Vec<i32>>,
 }
 
@@ -32,11 +36,11 @@ pub(super) enum Join {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Dates {
     pub plain: u64,
-    /// Bit n is `L-n`.
+    /// Bit n is set for `L-n`, the day that is n days before the month's last.
     pub from_last: u64,
-    /// `15W`
+    /// The days written with `W`, such as `15W`. Each moves to the nearest Monday to Friday.
     pub near_plain: u64,
-    /// Bit n is `L-nW`.
+    /// Bit n is set for `L-nW`, the Monday to Friday that is nearest to `L-n`.
     pub near_from_last: u64,
 }
 
@@ -44,9 +48,10 @@ pub(super) struct Dates {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Weekdays {
     pub plain: u64,
-    /// `FRI#3`: seven bits for each of the five weeks.
+    /// The weekdays written as `FRI#3`, the month's third Friday. There are seven bits for each of
+    /// the five weeks.
     pub nth: u64,
-    /// `FRIL`
+    /// The weekdays written as `FRIL`, the month's last Friday.
     pub last: u64,
 }
 
@@ -57,10 +62,10 @@ impl Dates {
         let near = (self.near_plain | counted_back(self.near_from_last)) & below(length.into());
         // The nearest Monday to Friday never lies in another month.
         let moved = bits(near).map(|day| match (month.first_weekday() + day) % 7 {
-            6 if day == 0 => day + 2,
-            6 => day - 1,
-            0 if day + 1 == length => day - 2,
-            0 => day + 1,
+            SATURDAY if day == 0 => day + 2,
+            SATURDAY => day - 1,
+            SUNDAY if day + 1 == length => day - 2,
+            SUNDAY => day + 1,
             _ => day,
         });
         moved.fold(self.plain | counted_back(self.from_last), |mask, day| mask | 1 << day)
@@ -69,6 +74,7 @@ impl Dates {
 
 impl Weekdays {
     fn in_month(&self, month: Month) -> u64 {
+        /// Multiplying the mask of one week by this repeats it for five weeks.
         const FIVE_WEEKS: u64 = 1 | 1 << 7 | 1 << 14 | 1 << 21 | 1 << 28;
         let first = month.first_weekday();
         let first_week = |weekdays: u64| ((weekdays | weekdays << 7) >> first) & EVERY_WEEKDAY;

@@ -7,11 +7,11 @@ use super::rule::{Excluded, Rule};
 
 #[derive(Debug, Default)]
 pub(super) struct Exclusions {
-    /// Inclusive ranges of days, sorted and apart.
+    /// Inclusive ranges of days. They are sorted, and no two overlap or touch.
     dates: Vec<(i64, i64)>,
     annual: [u32; 12],
     days: Vec<Days>,
-    /// Inclusive ranges of times, sorted and apart.
+    /// Inclusive ranges of times of day. They are sorted, and no two overlap or touch.
     times: Vec<(i64, i64)>,
     crons: Vec<(Days, Clock)>,
 }
@@ -49,7 +49,8 @@ impl Exclusions {
             || self.clocks_on(day).any(|clock| clock.seconds_in_minute(time) >> second & 1 == 1)
     }
 
-    /// If `day` is a listed date, the last of the unbroken run of them.
+    /// If the calendar lists `day` as a date, returns the last of the consecutive listed dates that
+    /// follow on from it.
     pub fn listed_through(&self, day: i64) -> Option<i64> {
         end_of_range(&self.dates, day)
     }

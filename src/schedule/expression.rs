@@ -107,7 +107,8 @@ fn quartz(mut fields: [&str; 6], year: Option<&str>) -> Result<(Days, Clock)> {
         (_, "?") => fields[5] = "*",
         (_, "*") => {}
         _ => {
-            // A plain mistake is reported before an ambiguity. Unix weekdays admit both numberings.
+            // Check the fields first, so that a plain mistake is reported before an ambiguity. The
+            // Unix weekday field serves for that, since it accepts the numbers of both dialects.
             expand(fields, [Field::MINUTE, Field::HOUR, Field::UNIX_WEEKDAY])?;
             check_one_reading(fields, year)?;
         }
@@ -178,7 +179,8 @@ pub(super) fn days(date: &str, weekday: &str) -> Result<Days> {
     expand(["*", "*", "*", date, "*", weekday], kinds).map(|(days, _)| days)
 }
 
-/// The last argument is the three fields whose rules differ between Quartz and Unix.
+/// Expands the six fields into the days and times that they pick. The second argument gives the
+/// grammar of the three fields in which Quartz and Unix cron differ.
 fn expand(
     [second, minute, hour, date, month, weekday]: [&str; 6],
     [minute_field, hour_field, weekday_field]: [Field; 3],

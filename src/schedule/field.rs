@@ -62,7 +62,8 @@ impl Field {
         Self { names: &WEEKDAY_NAMES, also: " or SUN-SAT", ..Self::new("day of week", 1, 7) };
     const YEAR: Self = Self::new("year", 1970, 2199);
 
-    // `*/60` and `*/24` are common in crontabs, and mean what they seem to.
+    // A step as long as the whole cycle, such as `*/60` or `*/24`, is common in crontabs. It is
+    // accepted, and picks the first value.
     pub const UNIX_MINUTE: Self = Self { max_step: 60, ..Self::MINUTE };
     pub const UNIX_HOUR: Self = Self { max_step: 24, ..Self::HOUR };
     pub const UNIX_WEEKDAY: Self = Self { min: 0, ..Self::WEEKDAY };
@@ -129,7 +130,7 @@ impl Field {
         items: impl Iterator<Item = &'a str>,
         out: &mut String,
     ) -> Result<()> {
-        // The crate numbers from 1 whatever has names.
+        // The `cron` crate numbers months and weekdays, the two fields that have names, from 1.
         let base = if self.names.is_empty() { self.min } else { 1 };
         let renumber = |value: u32| (value - self.min) % self.cycle + base;
         let start = out.len();

@@ -13,7 +13,7 @@ pub(crate) const MAX_LENGTH_MS: i64 = MAX_YEARS * 366 * DAY;
 /// A positive length of at most [`MAX_YEARS`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Interval {
-    /// Milliseconds.
+    /// Elapsed time, in milliseconds.
     Elapsed(i64),
     Calendar(i64, Period),
 }
@@ -27,7 +27,7 @@ pub(super) enum Period {
     Year,
 }
 
-/// Each unit's spellings, and one of it.
+/// The spellings of each unit, with the interval that one such unit stands for.
 const UNITS: [(&[&str], Interval); 8] = [
     (&["ms", "msec", "millis", "millisecond", "milliseconds"], Interval::Elapsed(1)),
     (&["s", "sec", "secs", "second", "seconds"], Interval::Elapsed(SECOND)),
@@ -40,7 +40,7 @@ const UNITS: [(&[&str], Interval); 8] = [
 ];
 
 impl Period {
-    /// The most days that one can have.
+    /// The most days that one such period can have.
     pub fn max_days(self) -> i64 {
         match self {
             Self::Day => 1,

@@ -5,16 +5,14 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::{DateTime, NaiveTime, Utc, Weekday};
+use chrono::{NaiveTime, Weekday};
 
 use super::error::{Quoted, Result, ScheduleError, refusal};
 use super::expression::Expression;
 use super::interval::{Interval, Period};
 use super::pattern::{Pattern, Times};
 use super::text::{after_keyword, check_length, text_conversions};
-use super::timetable::Timetable;
 use super::window;
-use super::zone::Zone;
 
 /// When a trigger fires.
 ///
@@ -140,41 +138,6 @@ impl Schedule {
 
     fn from_pattern(pattern: Pattern) -> Self {
         Self(Kind::Pattern(Arc::new(pattern)))
-    }
-
-    /// The fire times strictly after `after` of a trigger in `zone` that starts at `start`.
-    ///
-    /// Both are taken to the millisecond. The iterator is empty if the schedule never fires.
-    ///
-    /// ```
-    /// use quartzite::{Schedule, Zone};
-    ///
-    /// let schedule: Schedule = "every 1 month".parse()?;
-    /// let start = "2027-01-31T09:00:00Z".parse()?;
-    /// let times = schedule.preview(&Zone::utc(), start, start).map(|time| time.to_string());
-    /// assert!(times.take(2).eq(["2027-02-28 09:00:00 UTC", "2027-03-31 09:00:00 UTC"]));
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn preview(
-        &self,
-        zone: &Zone,
-        start: DateTime<Utc>,
-        after: DateTime<Utc>,
-    ) -> impl Iterator<Item = DateTime<Utc>> + use<> {
-        let timetable = Timetable {
-            schedule: self.clone(),
-            zone: zone.clone(),
-            start: start.timestamp_millis(),
-            end: None,
-            repeat_count: None,
-            calendar: None,
-            shift: 0,
-        };
-        let mut after = after.timestamp_millis();
-        std::iter::from_fn(move || {
-            after = timetable.next_after(after)?;
-            DateTime::from_timestamp_millis(after)
-        })
     }
 
     pub(crate) fn is_once(&self) -> bool {

@@ -99,7 +99,7 @@ pub(crate) struct Resolution {
 pub(crate) struct Dropped {
     /// The first of them.
     pub first: i64,
-    /// None of them is later than this, which need not be one of them.
+    /// No dropped time is later than this instant, which need not be a fire time itself.
     pub until: i64,
 }
 

@@ -1,4 +1,5 @@
-//! Text to fire times, calendars and misfire rules. Pure: no I/O and no clock.
+//! Reads schedules and calendars from text, works out their fire times, and decides what a late
+//! trigger does. Nothing here does I/O or reads a clock.
 //!
 //! An *instant* is Unix milliseconds. A *local* time is the same count read off a zone's wall
 //! clock, and splits into a *day* since 1970-01-01 and a *time* since midnight.
@@ -14,6 +15,7 @@ mod interval;
 mod kind;
 mod misfire;
 mod pattern;
+mod preview;
 mod rule;
 mod search;
 mod series;

@@ -5,7 +5,8 @@ use super::civil::{DAY, HOUR, LATEST, MINUTE, SECOND, below, bits, split};
 use super::days::Days;
 use super::zone::{Stretch, Zone};
 
-/// The hour, minute and second fields of cron, as masks. None is empty.
+/// The hour, minute and second fields of cron. Bit n of a mask is set if the field picks the value
+/// n, and every mask has at least one bit set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Clock {
     pub hours: u64,
@@ -116,10 +117,11 @@ impl Pattern {
         }
     }
 
-    /// Every instant whose local time matches fires: both passes of a repeated hour, and nothing
-    /// for a gap.
+    /// Finds the first instant at which the clocks show a matching time. An hour that a clock
+    /// change repeats therefore fires twice, and an hour that it skips does not fire.
     fn first_showing_match(&self, zone: &Zone, mut from: i64) -> Option<i64> {
-        // More than any clock change, so no change further off can bring an earlier time back.
+        // No clock change is as large as this, so a change that is further away cannot set the
+        // clocks back to a time before `from`.
         const MARGIN: i64 = 2 * DAY;
         while from <= LATEST {
             let Stretch { offset, until } = zone.stretch(from);
@@ -135,7 +137,8 @@ impl Pattern {
 
     /// A matching local time fires when the clocks first reach or pass it.
     fn first_reaching_match(&self, zone: &Zone, from: i64) -> Option<i64> {
-        // The offset just before `from`, because a gap that ends at `from` fires then.
+        // Use the offset from just before `from`. If the clocks jump forward at `from`, the times
+        // that they skip fire at that instant.
         let mut local = from + zone.offset(from - 1);
         loop {
             let found = self.first_local(local)?;
@@ -143,7 +146,8 @@ impl Pattern {
             if at >= from {
                 return Some(at);
             }
-            // `from` is in the second pass of a repeated hour, all of which has fired.
+            // The clocks have gone back and `from` is in the repeated hour, whose times all fired
+            // the first time round.
             let Stretch { offset, until } = zone.stretch(at);
             local = (until.min(from) + offset).max(found + 1);
         }
@@ -163,7 +167,7 @@ impl Pattern {
         while from < until
             && let Some(first) = self.first_from(zone, from).filter(|first| *first < until)
         {
-            // A clock change can move or hide only times up to the first one of a stretch.
+            // A clock change can only affect the fire times up to the first one after it.
             let stretch = zone.stretch(first);
             from = stretch.until.min(until);
             total += 1 + self.count_local(first + stretch.offset + 1, from + stretch.offset);

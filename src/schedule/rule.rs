@@ -10,7 +10,7 @@ use super::pattern::Clock;
 use super::text::{after_keyword, format_time, number, parse_time, split_at_keyword, tidy};
 use super::window::{format_weekdays, parse_weekdays};
 
-/// Annual dates are kept as days of this year, which has them all.
+/// Annual dates are kept as days of this year. It is a leap year, so that February 29 exists.
 const LEAP_YEAR: i32 = 2000;
 
 #[derive(Clone, Debug)]

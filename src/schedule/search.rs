@@ -1,7 +1,9 @@
 //! The bounded search for a time that a calendar allows.
 //!
-//! It goes a local day at a time and jumps over what is excluded. A schedule and a calendar can
-//! still alternate every second, so it remembers each shape of day that held nothing.
+//! The search goes one local day at a time, and jumps over what is excluded. That alone can be
+//! slow, because a calendar may exclude exactly the seconds that a schedule picks. So it remembers
+//! each combination of rules and first time that left a day with nothing allowed, and skips later
+//! days that have the same one.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,10 +12,12 @@ use super::exclusions::Exclusions;
 use super::pattern::Clock;
 use super::series::Series;
 
-/// After this many days whose times all fall to recurring rules, the answer is "never". That is
-/// 54 years or more, and every combination of date and weekday comes round within 40.
+/// The search gives up, and answers "never", once recurring rules have excluded every time on this
+/// many days. That is at least 54 years, and every combination of date and weekday comes round
+/// within 40.
 const MAX_DAYS: u32 = 20_000;
-/// Bounds the jumps within days, of which one day can need 43,200.
+/// The search also gives up after this many jumps over excluded times. One day can need 43,200, if
+/// every other second is excluded.
 const MAX_JUMPS: u32 = 2_000_000;
 
 /// The first time of `series` in `first..=last` that is not excluded. `first` is one of its times.
@@ -52,14 +56,16 @@ pub(super) fn first_open(
 struct Search<'a> {
     series: Series<'a>,
     exclusions: &'a Exclusions,
-    /// What is known of the days on which exactly these cron rules apply.
+    /// For each set of cron rules, what is known to be excluded on the days when exactly those
+    /// rules apply.
     barren: HashMap<Vec<Clock>, Barren>,
     jumps: u32,
 }
 
 enum Barren {
     AllDay,
-    /// A day on which the series passes through one of these times has nothing open after it.
+    /// If the series has a time at one of these times of day, the rest of its times on that day are
+    /// excluded.
     From(HashSet<i64>),
 }
 

@@ -7,11 +7,14 @@ use super::interval::{Interval, Period};
 use super::kind::{Kind, Schedule};
 use super::zone::Zone;
 
+/// A local day that begins after [`LATEST`] in every zone. It stands in for a date that overflows.
+const DAY_AFTER_EVERY_FIRE_TIME: i64 = LATEST / DAY + 2;
+
 #[derive(Clone, Copy)]
 pub(super) struct Series<'a> {
     kind: &'a Kind,
     pub zone: &'a Zone,
-    /// No time is earlier, and intervals count from here.
+    /// The instant from which intervals count. No time of the series is earlier.
     pub origin: i64,
 }
 
@@ -61,7 +64,8 @@ impl<'a> Series<'a> {
     /// The number and instant of the first step from the origin that is `from` or later.
     fn step_reaching(&self, interval: Interval, from: i64) -> (i64, i64) {
         match interval {
-            // The origin itself, which the wall clock cannot name in a repeated hour.
+            // The origin is returned as it is. In an hour that the clocks repeat, going through its
+            // local time could give the wrong one of two instants.
             _ if from == self.origin => (0, from),
             Interval::Elapsed(length) => {
                 let step = (from - self.origin + length - 1) / length;
@@ -73,7 +77,8 @@ impl<'a> Series<'a> {
 
     fn calendar_step_reaching(&self, count: i64, period: Period, from: i64) -> (i64, i64) {
         let (first_day, time) = split(self.origin + self.zone.offset(self.origin));
-        // The offset just before `from`, because a gap that ends at `from` fires then.
+        // Use the offset from just before `from`. If the clocks jump forward at `from`, the times
+        // that they skip fire at that instant.
         let (today, _) = split(from + self.zone.offset(from - 1));
         let months = match period {
             Period::Day | Period::Week => None,
@@ -85,7 +90,7 @@ impl<'a> Series<'a> {
             None => first_day + step * count * period.max_days(),
             Some(months) => date_of(first_day)
                 .checked_add_months(Months::new((step * months) as u32))
-                .map_or(LATEST / DAY + 2, day_of),
+                .map_or(DAY_AFTER_EVERY_FIRE_TIME, day_of),
         };
         let steps_passed = match months {
             None => (today - first_day) / (count * period.max_days()),

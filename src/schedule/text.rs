@@ -81,7 +81,8 @@ pub(super) fn split_at_keyword<'a>(text: &'a str, keyword: &str) -> Option<(&'a 
     })
 }
 
-/// Upper case with single spaces, and none beside a comma or around a dash that stands alone.
+/// Returns `text` in upper case with single spaces. Spaces beside a comma, or around a dash that
+/// stands alone, are removed.
 pub(super) fn tidy(text: &str) -> String {
     let mut tidied = String::with_capacity(text.len());
     let mut joins_next = true;
@@ -96,7 +97,8 @@ pub(super) fn tidy(text: &str) -> String {
     tidied
 }
 
-/// Digits and nothing else. A number too large saturates, to be refused as out of range.
+/// Reads text that is only digits. A number that is too large becomes `u32::MAX`, which callers
+/// then refuse as out of range.
 pub(super) fn number(text: &str) -> Option<u32> {
     (!text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()))
         .then(|| text.parse().unwrap_or(u32::MAX))

@@ -13,7 +13,7 @@ pub(crate) struct Timetable {
     pub schedule: Schedule,
     pub zone: Zone,
     pub start: i64,
-    /// Inclusive.
+    /// The last instant at which the trigger may fire.
     pub end: Option<i64>,
     /// Keeps the first `repeat_count + 1` times from `start`, whether or not they fire.
     pub repeat_count: Option<u32>,

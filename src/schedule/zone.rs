@@ -26,12 +26,15 @@ pub struct Zone {
     rules: Option<TimeZone>,
 }
 
+/// The end of a stretch that no clock change follows. It is later than every instant.
+const NEVER: i64 = i64::MAX;
+
 /// A run of instants over which a zone keeps one offset.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Stretch {
-    /// Local time less the instant.
+    /// What to add to an instant to get the local time, in milliseconds.
     pub offset: i64,
-    /// The first instant of the next stretch, or `i64::MAX`.
+    /// The first instant of the next stretch, or [`NEVER`].
     pub until: i64,
 }
 
@@ -111,13 +114,13 @@ impl Zone {
             .and_then(|rules| rules.following(timestamp(at)).next())
             .map(|change| change.timestamp().as_millisecond())
             .filter(|until| *until > at);
-        Stretch { offset: self.offset(at), until: until.unwrap_or(i64::MAX) }
+        Stretch { offset: self.offset(at), until: until.unwrap_or(NEVER) }
     }
 
     /// The first instant at which the clocks show `local` or later: the first pass of a repeated
     /// time, and the end of the gap for a skipped one.
     pub(super) fn first_reaching(&self, local: i64) -> i64 {
-        // No offset is as much as a day.
+        // Every zone is less than a day from UTC, so the answer cannot be earlier than this.
         let mut from = local - DAY;
         loop {
             let Stretch { offset, until } = self.stretch(from);
