@@ -22,7 +22,7 @@ pub struct Database {
     location: PathBuf,
 }
 
-/// Where a store that may be created came from.
+/// Whether opening a store found it or had to create it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
     Created,

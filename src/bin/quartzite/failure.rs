@@ -10,7 +10,7 @@ pub enum Failure {
     Message(String),
     /// The command worked, and found the store in trouble.
     Unhealthy(String),
-    /// Whoever was reading the output has seen enough.
+    /// The reader of standard output has closed it, as `head` does. That is not an error.
     ClosedPipe,
 }
 
@@ -28,7 +28,8 @@ impl From<String> for Failure {
     }
 }
 
-/// The library's advice is for programmers, so these two get their own.
+/// Two of the library's messages give advice to programmers, so they are reworded for the command
+/// line.
 impl From<quartzite::Error> for Failure {
     fn from(error: quartzite::Error) -> Self {
         Self::Message(match error {

@@ -9,13 +9,20 @@ mod output;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::Parser;
 use clap::error::{ContextKind, ErrorKind};
+use clap::{CommandFactory, Parser};
 
 use crate::commands::Command;
 use crate::database::Database;
 use crate::failure::Failure;
 use crate::output::{Format, harmless};
+
+/// The exit status of a command that could not do what it was asked.
+const EXIT_FAILED: u8 = 1;
+/// The exit status for a command line that cannot be read.
+const EXIT_USAGE: u8 = 2;
+/// The exit status of a command that worked, and found the store in trouble.
+const EXIT_UNHEALTHY: u8 = 3;
 
 /// Operate a Quartzite store, or run it as a cron that remembers
 #[derive(Parser)]
@@ -46,10 +53,10 @@ fn main() -> ExitCode {
         Err(error) => return usage(&error),
     };
     let format = if cli.json { Format::Json } else { Format::Text };
-    match cli.command.execute(&cli.database, format) {
+    match cli.command.execute(&cli.database, format, Cli::command) {
         Ok(()) | Err(Failure::ClosedPipe) => ExitCode::SUCCESS,
-        Err(Failure::Message(message)) => complain(&message, 1),
-        Err(Failure::Unhealthy(message)) => complain(&message, 3),
+        Err(Failure::Message(message)) => complain(&message, EXIT_FAILED),
+        Err(Failure::Unhealthy(message)) => complain(&message, EXIT_UNHEALTHY),
     }
 }
 
@@ -73,7 +80,7 @@ fn usage(error: &clap::Error) -> ExitCode {
             paragraphs.push("put a value with spaces in quotes, and a program after --".into());
         }
     }
-    complain(&paragraphs.join("; "), 2)
+    complain(&paragraphs.join("; "), EXIT_USAGE)
 }
 
 fn complain(message: &str, status: u8) -> ExitCode {

@@ -52,7 +52,8 @@ pub fn add(args: &Args, database: &Database, out: &mut Out) -> Result {
     let (store, origin) = if args.refers_to_rows() {
         (database.open()?, Origin::Found)
     } else {
-        // A rehearsal finds every mistake before there is a file to leave behind.
+        // Try the command on a store in memory first, so that a mistake does not leave a new, empty
+        // file behind.
         args.store_in(&JobStore::in_memory()?)?;
         database.create(JobStore::options())?
     };
@@ -97,7 +98,8 @@ impl Args {
 
     /// Stores everything or nothing, and returns the job's key.
     fn store_in(&self, store: &JobStore) -> Result<Key> {
-        // Commands print and accept GROUP.NAME, so this would look like the trigger and be its twin.
+        // Commands print and accept GROUP.NAME. A new trigger named `a.b` could not be told from an
+        // existing trigger `b` in group `a`, so it is refused.
         for key in names::splits(&self.name).filter(|_| self.group.is_none()) {
             if store.trigger(&key)?.is_some() {
                 refuse!(
@@ -142,7 +144,8 @@ impl Args {
     }
 }
 
-/// Only a warning: the scheduler may have another `PATH`, or run on another machine.
+/// Warns if the job's program cannot be found. That is not an error, because the scheduler may have
+/// another `PATH`, or run on another machine.
 pub fn warn_of_missing_program(store: &JobStore, job: &Key, out: &mut Out) -> Result {
     let program = store.job(job)?.as_ref().and_then(show::program);
     let Some(Program { argv, cwd, env, .. }) = program else { return Ok(()) };

@@ -1,6 +1,5 @@
 //! `completions`
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
 use crate::failure::Result;
@@ -17,9 +16,10 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn completions(args: &Args, out: &mut Out) -> Result {
+/// Prints the script for `definition`, which describes the whole command line.
+pub fn completions(args: &Args, mut definition: clap::Command, out: &mut Out) -> Result {
     // The generator panics if a write fails, as one to a closed pipe does.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut crate::Cli::command(), "quartzite", &mut script);
+    clap_complete::generate(args.shell, &mut definition, "quartzite", &mut script);
     out.raw(&script)
 }

@@ -57,8 +57,9 @@ pub fn edit(args: &Args, store: &JobStore, out: &mut Out) -> Result {
     }
 
     let (chains, now) = (args.job_options.chains(store)?, store.now());
-    // The options are laid over the rows inside the transaction, so no other edit is undone. An
-    // edit's closure cannot fail, so a refusal is kept here and a stand-in error rolls back.
+    // The options are applied to the rows inside the transaction, so that a concurrent edit is not
+    // undone. The closure that edits a row cannot return an error, so a refusal is saved here, and
+    // a placeholder error rolls the transaction back.
     let mut refusal = None;
     let stored = store.transaction(|changes| {
         if !args.job_options.is_empty() {

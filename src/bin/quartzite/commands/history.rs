@@ -1,26 +1,15 @@
 //! `history`
 
-use chrono::{DateTime, Utc};
 use quartzite::human::Time;
 use quartzite::{FiringId, JobStore, Key, Outcome, RunId, RunInfo, RunQuery, Zone};
 
-use super::show;
 use crate::failure::{Result, refuse};
 use crate::input::names::{self, Selector};
 use crate::input::options::trimmed;
 use crate::input::zones::zone_or_local;
-use crate::output::table::{self, Cell, Column, Fit, Listed, Table};
-use crate::output::{Out, outcome_style, words};
-
-pub const COLUMNS: &[Column] = &[
-    ("RUN", Fit::Keep),
-    ("NAME", Fit::Cut),
-    ("OUTCOME", Fit::Keep),
-    ("WHEN", Fit::Keep),
-    ("TOOK", Fit::Drop),
-    ("TIME", Fit::Drop),
-    ("DETAIL", Fit::Cut),
-];
+use crate::output::Out;
+use crate::output::runs::{RUN_COLUMNS, print_run, run_rows};
+use crate::output::table::{self, Limit, Listed, Table};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -81,39 +70,24 @@ pub fn history(args: &Args, store: &JobStore, out: &mut Out) -> Result {
     if let Some(id) = args.before {
         query = query.before(RunId(id));
     }
-    let mut table = Table::new(COLUMNS);
+    let mut table = Table::new(RUN_COLUMNS);
     let fetch = |last: Option<&RunInfo>, count| {
         store.runs(
             &last.iter().fold(query.clone().limit(count), |query, last| query.before(last.run_id)),
         )
     };
     let print = |out: &mut Out, page: &[RunInfo]| match args.output {
-        true => page.iter().try_for_each(|run| show::print_run(run, &zone, now, out)),
-        false => table.print(out, &rows(page, &zone, now)),
+        true => page.iter().try_for_each(|run| print_run(run, &zone, now, out)),
+        false => table.print(out, &run_rows(page, &zone, now)),
     };
-    match table::list(out, if args.all { 0 } else { args.limit }, fetch, print)? {
+    let limit = if args.all { Limit::All } else { Limit::from_option(args.limit) };
+    match table::list(out, limit, fetch, print)? {
         Listed::Nothing if !out.is_json() => out.note("No runs to list."),
         Listed::UpTo(last) => {
             out.note(format_args!("There are more: add --all, or --before {}", last.run_id))
         }
         _ => Ok(()),
     }
-}
-
-pub fn rows(runs: &[RunInfo], zone: &Zone, now: DateTime<Utc>) -> Vec<Vec<Cell>> {
-    let row = |run: &RunInfo| {
-        let time = run.started_time.unwrap_or(run.due_time);
-        vec![
-            Cell::new(run.run_id),
-            Cell::new(words::run_name(run)),
-            Cell::styled(run.outcome, outcome_style(run.outcome)),
-            Cell::new(words::relative(time, now)),
-            Cell::optional(words::took(run, now)),
-            Cell::new(words::clock(time, zone)),
-            Cell::new(words::run_summary(run)),
-        ]
-    };
-    runs.iter().map(row).collect()
 }
 
 impl Args {
@@ -130,7 +104,7 @@ impl Args {
         if trigger.is_some()
             && let Some(info) = names::find_trigger(store, text, group)?
         {
-            return Ok(runs_of(store, &info.trigger)?);
+            return Ok(names::runs_of(store, &info.trigger)?);
         }
         if let Some(job) = names::find_job(store, text, group)? {
             return Ok(RunQuery::new().job(job.key));
@@ -149,13 +123,4 @@ impl Args {
             None => names::missing("job", text, group).into(),
         })
     }
-}
-
-/// A trigger's runs. Where one name stands for a job and its only trigger, these include the job's
-/// chained runs, which have no trigger.
-pub fn runs_of(store: &JobStore, trigger: &quartzite::Trigger) -> quartzite::Result<RunQuery> {
-    Ok(match names::is_pair(store, trigger)? {
-        true => RunQuery::new().job(&trigger.job),
-        false => RunQuery::new().trigger(&trigger.key),
-    })
 }

@@ -6,7 +6,7 @@ use super::show;
 use crate::failure::Result;
 use crate::input::names;
 use crate::input::options::trimmed;
-use crate::output::table::{self, Cell, Column, Fit, Listed, Table};
+use crate::output::table::{self, Cell, Column, Fit, Limit, Listed, Table};
 use crate::output::{BAD, Out, state_style, words};
 
 const TRIGGER_COLUMNS: &[Column] = &[
@@ -59,7 +59,7 @@ pub struct Args {
 }
 
 pub fn list(args: &Args, store: &JobStore, out: &mut Out) -> Result {
-    let limit = if args.all { 0 } else { args.limit };
+    let limit = if args.all { Limit::All } else { Limit::from_option(args.limit) };
     let (noun, listed) = match args.jobs {
         true => ("jobs", list_jobs(args, limit, store, out)?),
         false => ("triggers", list_triggers(args, limit, store, out)?),
@@ -84,7 +84,7 @@ fn start(text: &str, found: Option<Key>) -> Key {
 
 fn list_triggers(
     args: &Args,
-    limit: usize,
+    limit: Limit,
     store: &JobStore,
     out: &mut Out,
 ) -> Result<Listed<Key>> {
@@ -132,7 +132,7 @@ fn list_triggers(
     Ok(table::list(out, limit, fetch, print)?.map(|last| last.trigger.key))
 }
 
-fn list_jobs(args: &Args, limit: usize, store: &JobStore, out: &mut Out) -> Result<Listed<Key>> {
+fn list_jobs(args: &Args, limit: Limit, store: &JobStore, out: &mut Out) -> Result<Listed<Key>> {
     let mut query = JobQuery::new();
     if let Some(group) = &args.group {
         query = query.group(group.trim());

@@ -65,10 +65,17 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn execute(self, database: &Database, format: Format) -> Result {
+    /// Runs the command. `definition` describes the whole command line, which `completions` needs.
+    pub fn execute(
+        self,
+        database: &Database,
+        format: Format,
+        definition: fn() -> clap::Command,
+    ) -> Result {
         let out = &mut Out::new(format);
         let result = match self {
-            // It has its own way to print, and must not wait here for a stream that is stuck.
+            // `run` prints through threads of its own. It returns early, because the flush below
+            // could block for ever on a stream that nobody reads.
             Self::Run(args) => return run::run(&args, database, format),
             Self::Init => init::init(database, out),
             Self::Add(args) => add::add(&args, database, out),
@@ -85,7 +92,7 @@ impl Command {
             Self::Remove(args) => remove::remove(&args, &database.open()?, out),
             Self::Calendar(args) => calendar::calendar(&args, &database.open()?, out),
             Self::Copy(args) => copy::copy(args, out),
-            Self::Completions(args) => completions::completions(&args, out),
+            Self::Completions(args) => completions::completions(&args, definition(), out),
         };
         result.and(out.flush())
     }

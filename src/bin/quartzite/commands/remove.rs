@@ -58,7 +58,8 @@ pub fn remove(args: &Args, store: &JobStore, out: &mut Out) -> Result {
     out.report(text, &json!({ "trigger": key, "job": with_job.then_some(job) }))
 }
 
-/// A job that is named after its handler is what `Job::new` makes, and code may still schedule it.
+/// Whether a job seems to belong to an application, which may still schedule it. `Job::new` gives a
+/// job the same name as its handler.
 fn is_applications(job: &Job) -> bool {
     job.handler == job.key.name() && !HANDLERS.contains(&job.handler.as_str())
 }

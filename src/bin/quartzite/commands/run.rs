@@ -65,7 +65,8 @@ pub struct Args {
     misfire_threshold: Option<Duration>,
 }
 
-/// The line first runs when something has gone wrong, which is late to learn of an open quote.
+/// Checks the shell line now. It first runs only when a firing has failed, which is too late to
+/// learn of an unclosed quote.
 fn shell_line(text: &str) -> Result<String, String> {
     match shell_words::split(text) {
         Ok(words) if words.is_empty() => Err("it is empty".into()),
@@ -85,11 +86,13 @@ pub fn run(args: &Args, database: &Database, format: Format) -> Result {
 }
 
 fn serve(args: &Args, database: &Database, format: Format, lines: &Log, notes: &Log) -> Result {
-    // Under an inherited SIG_IGN the system would reap programs, and their status would be lost.
+    // If this process inherited an ignored SIGCHLD, the system would reap its programs, and their
+    // exit status would be lost.
     signal_hook::flag::register(signal_hook::consts::SIGCHLD, std::sync::Arc::default())?;
     let listener = args.admin.as_deref().map(listen).transpose()?;
     if listener.is_some() {
-        // A rehearsal finds a bad token before there is a file to leave behind.
+        // Check the tokens with a store in memory first, so that a bad one does not leave a new,
+        // empty file behind.
         Admin::from_env(JobStore::in_memory()?)?;
     }
     let (store, origin) = database.create(args.store_options())?;
@@ -104,7 +107,8 @@ fn serve(args: &Args, database: &Database, format: Format, lines: &Log, notes: &
         lines: lines.clone(),
         notes: notes.clone(),
         format,
-        // Each time carries its offset, so UTC misleads nobody where the zone has no name.
+        // Fall back to UTC if the machine's zone has no name. Each printed time shows its offset,
+        // so nobody is misled.
         zone: zone_or_local(None).unwrap_or_default(),
         greeting: format!(
             "Running {} with {}.",

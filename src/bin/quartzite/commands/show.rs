@@ -3,19 +3,22 @@
 use chrono::{DateTime, Utc};
 use quartzite::command::{CommandHandler, Program};
 use quartzite::human::masked_data;
-use quartzite::{Job, JobStore, Key, RunId, RunInfo, RunQuery, TriggerInfo, TriggerQuery, Zone};
+use quartzite::{Job, JobStore, Key, RunId, RunQuery, TriggerInfo, TriggerQuery, Zone};
 use serde_json::json;
 
-use super::history;
 use crate::failure::{Result, refuse};
-use crate::input::names::{Selector, Target};
+use crate::input::names::{self, Selector, Target};
 use crate::input::options::trimmed;
 use crate::input::zones::zone_or_local;
+use crate::output::runs::{RUN_COLUMNS, print_run, run_rows};
 use crate::output::table::Table;
-use crate::output::{BAD, BOLD, Out, outcome_style, state_style, words};
+use crate::output::{BAD, BOLD, Out, state_style, words};
 
+/// How many coming fire times are shown.
 const UPCOMING: usize = 3;
+/// How many of the latest runs are shown.
 const RECENT: usize = 5;
+/// How many of a job's triggers are named.
 const TRIGGERS: usize = 10;
 
 #[derive(clap::Args)]
@@ -33,7 +36,8 @@ pub struct Args {
 }
 
 pub fn show(args: &Args, store: &JobStore, out: &mut Out) -> Result {
-    // Times carry their offset, so UTC misleads nobody on a machine whose zone has no name.
+    // Fall back to UTC if the machine's zone has no name. Each printed time shows its offset, so
+    // nobody is misled.
     let (local, now) = (zone_or_local(None).unwrap_or_default(), store.now());
     if let Some(id) = args.run {
         let Some(run) = store.run_info(RunId(id))? else { refuse!("run {id} does not exist") };
@@ -41,7 +45,7 @@ pub fn show(args: &Args, store: &JobStore, out: &mut Out) -> Result {
     }
     let (runs, zone) = match args.selector.find(store)? {
         Target::Trigger(info) => {
-            let runs = store.runs(&history::runs_of(store, &info.trigger)?.limit(RECENT))?;
+            let runs = store.runs(&names::runs_of(store, &info.trigger)?.limit(RECENT))?;
             let (job, times) = (store.job(&info.trigger.job)?, upcoming(store, &info)?);
             if out.is_json() {
                 return out.json(
@@ -68,7 +72,7 @@ pub fn show(args: &Args, store: &JobStore, out: &mut Out) -> Result {
     if !runs.is_empty() {
         out.line("")?;
     }
-    Table::new(history::COLUMNS).print(out, &history::rows(&runs, &zone, now))
+    Table::new(RUN_COLUMNS).print(out, &run_rows(&runs, &zone, now))
 }
 
 /// Says what has been stored, and when it fires next.
@@ -109,7 +113,8 @@ fn upcoming(store: &JobStore, info: &TriggerInfo) -> Result<Vec<DateTime<Utc>>> 
     })
 }
 
-/// A row with a mistyped zone must still be shown.
+/// The trigger's zone, or UTC if that cannot be read, since a row with a mistyped zone must still
+/// be shown.
 fn zone_of(info: &TriggerInfo) -> Zone {
     info.trigger.time_zone.parse().unwrap_or_default()
 }
@@ -117,12 +122,6 @@ fn zone_of(info: &TriggerInfo) -> Zone {
 fn joined<'a>(keys: impl IntoIterator<Item = &'a Key>) -> Option<String> {
     let names: Vec<_> = keys.into_iter().map(Key::to_string).collect();
     (!names.is_empty()).then(|| names.join(", "))
-}
-
-/// Prints the fields that have a value.
-fn fields<const N: usize>(out: &mut Out, fields: [(&str, Option<String>); N]) -> Result {
-    let mut given = fields.into_iter().filter_map(|(label, value)| Some((label, value?)));
-    given.try_for_each(|(label, value)| out.field(label, value))
 }
 
 fn print_times(
@@ -150,19 +149,16 @@ fn print_trigger(
     out.styled_field("State", state_style(info.state), info.state)?;
     out.field("Schedule", format_args!("{} ({})", trigger.schedule, trigger.time_zone))?;
     print_times(info, times, now, out)?;
-    fields(
-        out,
-        [
-            ("Last", moment(info.prev_fire_time)),
-            ("Start", moment(trigger.start_time)),
-            ("End", moment(trigger.end_time)),
-            ("Repeat count", trigger.repeat_count.map(|count| count.to_string())),
-            ("Calendar", trigger.calendar.clone()),
-            ("Misfire", Some(trigger.misfire_policy.to_string())),
-            ("Priority", Some(trigger.priority.to_string())),
-            ("Data", trigger.data.as_deref().map(without_variables)),
-        ],
-    )
+    out.fields([
+        ("Last", moment(info.prev_fire_time)),
+        ("Start", moment(trigger.start_time)),
+        ("End", moment(trigger.end_time)),
+        ("Repeat count", trigger.repeat_count.map(|count| count.to_string())),
+        ("Calendar", trigger.calendar.clone()),
+        ("Misfire", Some(trigger.misfire_policy.to_string())),
+        ("Priority", Some(trigger.priority.to_string())),
+        ("Data", trigger.data.as_deref().map(without_variables)),
+    ])
 }
 
 fn without_variables(json: &str) -> String {
@@ -171,65 +167,30 @@ fn without_variables(json: &str) -> String {
 
 fn print_job(job: &Job, out: &mut Out) -> Result {
     out.styled(BOLD, format_args!("Job {}", job.key))?;
-    fields(
-        out,
-        [("Description", job.description.clone()), ("Handler", Some(job.handler.clone()))],
-    )?;
+    out.fields([("Description", job.description.clone()), ("Handler", Some(job.handler.clone()))])?;
     match program(job) {
         Some(Program { argv, cwd, env, .. }) => {
-            // Values are often secrets, and this is often pasted. `--json` has them.
+            // Only the names of the variables are shown, because their values are often secrets and
+            // this output is often pasted elsewhere. `--json` has the values.
             let variables = env.into_keys().collect::<Vec<_>>().join(", ");
-            fields(
-                out,
-                [
-                    ("Program", Some(shell_words::join(argv))),
-                    ("Folder", cwd.map(|folder| folder.display().to_string())),
-                    ("Variables", Some(variables).filter(|names| !names.is_empty())),
-                ],
-            )?;
+            out.fields([
+                ("Program", Some(shell_words::join(argv))),
+                ("Folder", cwd.map(|folder| folder.display().to_string())),
+                ("Variables", Some(variables).filter(|names| !names.is_empty())),
+            ])?;
         }
-        None => fields(out, [("Data", job.data.as_deref().map(without_variables))])?,
+        None => out.fields([("Data", job.data.as_deref().map(without_variables))])?,
     }
     let retries =
         format!("{}, the first after {}", job.max_retries, words::length(job.retry_delay));
-    fields(
-        out,
-        [
-            ("Concurrency", Some(format!("{}; when busy, {}", job.concurrency, job.when_busy))),
-            ("Recover", Some(if job.recover { "yes" } else { "no" }.into())),
-            ("Retries", (job.max_retries > 0).then_some(retries)),
-            ("Timeout", job.timeout.map(words::length)),
-            ("Shards", (job.shards > 1).then(|| job.shards.to_string())),
-            ("Parameters", job.shard_parameters.clone()),
-            ("On success", joined(&job.on_success)),
-            ("On failure", joined(&job.on_failure)),
-        ],
-    )
-}
-
-pub fn print_run(run: &RunInfo, zone: &Zone, now: DateTime<Utc>, out: &mut Out) -> Result {
-    let moment = |time| words::moment(time, zone, now);
-    out.styled(BOLD, format_args!("Run {}", run.run_id))?;
-    out.styled_field("Outcome", outcome_style(run.outcome), run.outcome)?;
-    fields(
-        out,
-        [
-            ("Trigger", run.trigger.as_ref().map(Key::to_string)),
-            ("Job", Some(run.job.to_string())),
-            ("Firing", Some(format!("{}, attempt {}", run.firing_id, run.attempt))),
-            ("Shard", (run.shards > 1).then(|| format!("{} of {}", run.shard, run.shards))),
-            ("Scheduled", Some(moment(run.scheduled_time))),
-            ("Due", (run.due_time != run.scheduled_time).then(|| moment(run.due_time))),
-            ("Started", run.started_time.map(moment)),
-            ("Took", words::took(run, now)),
-            ("Instance", run.instance.clone()),
-        ],
-    )?;
-    for (label, text) in [("Error", &run.error), ("Output", &run.output)] {
-        if let Some(text) = text {
-            out.field(label, "")?;
-            out.block(text)?;
-        }
-    }
-    Ok(())
+    out.fields([
+        ("Concurrency", Some(format!("{}; when busy, {}", job.concurrency, job.when_busy))),
+        ("Recover", Some(if job.recover { "yes" } else { "no" }.into())),
+        ("Retries", (job.max_retries > 0).then_some(retries)),
+        ("Timeout", job.timeout.map(words::length)),
+        ("Shards", (job.shards > 1).then(|| job.shards.to_string())),
+        ("Parameters", job.shard_parameters.clone()),
+        ("On success", joined(&job.on_success)),
+        ("On failure", joined(&job.on_failure)),
+    ])
 }

@@ -3,7 +3,7 @@
 //! Names and groups may both contain dots, so a text is tried as a whole name in every group and as
 //! `group.name` at each dot. Exactly one reading must exist.
 
-use quartzite::{Job, JobQuery, JobStore, Key, Trigger, TriggerInfo, TriggerQuery};
+use quartzite::{Job, JobQuery, JobStore, Key, RunQuery, Trigger, TriggerInfo, TriggerQuery};
 
 use crate::failure::{Failure, Result, refuse};
 
@@ -100,8 +100,8 @@ fn only<T>(what: &str, text: &str, mut found: Vec<T>, key: fn(&T) -> &Key) -> Re
     )
 }
 
-/// Says that there is no such trigger, and names the one in lower case if there is that. A search
-/// for other near spellings would have to read every row.
+/// Says that there is no such trigger, and suggests the name in lower case if that trigger exists.
+/// A search for other near spellings would have to read every row.
 pub fn no_trigger(store: &JobStore, text: &str, group: Option<&str>) -> Failure {
     let message = missing("trigger", text, group);
     match find_trigger(store, &text.to_lowercase(), None) {
@@ -122,4 +122,13 @@ pub fn missing(what: &str, text: &str, group: Option<&str>) -> String {
 pub fn is_pair(store: &JobStore, trigger: &Trigger) -> quartzite::Result<bool> {
     Ok(trigger.job.name() == trigger.key.name()
         && store.triggers(&TriggerQuery::new().job(&trigger.job).limit(2))?.len() == 1)
+}
+
+/// A trigger's runs. Where one name stands for a job and its only trigger, these include the job's
+/// chained runs, which have no trigger.
+pub fn runs_of(store: &JobStore, trigger: &Trigger) -> quartzite::Result<RunQuery> {
+    Ok(match is_pair(store, trigger)? {
+        true => RunQuery::new().job(&trigger.job),
+        false => RunQuery::new().trigger(&trigger.key),
+    })
 }

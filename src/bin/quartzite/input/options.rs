@@ -251,7 +251,7 @@ impl JobOptions {
         Ok(())
     }
 
-    /// The job's data with the program laid over it. Keys that are not the program's stay.
+    /// The job's data, with the program's fields replaced. Any other keys in the data are kept.
     fn program_data(&self, job: &Job, before: Option<Program>) -> Result<Value> {
         let unfit =
             |error| format!("job {}: its data does not describe a program: {error}", job.key);

@@ -1,6 +1,7 @@
 //! Standard output, as text or JSON. Whatever a row or a program has written is shown as text.
 
 pub mod log;
+pub mod runs;
 pub mod table;
 pub mod words;
 
@@ -27,7 +28,7 @@ pub enum Format {
     Json,
 }
 
-/// Colours reach it only if it is a terminal.
+/// The command's standard output. Colours are removed unless it is a terminal.
 pub struct Out {
     stream: BufWriter<AutoStream<Stdout>>,
     format: Format,
@@ -57,6 +58,12 @@ impl Out {
     /// A label and its value, aligned with the other fields.
     pub fn field(&mut self, label: &str, value: impl Display) -> Result {
         self.styled_field(label, PLAIN, value)
+    }
+
+    /// Prints those of the fields that have a value.
+    pub fn fields<const N: usize>(&mut self, fields: [(&str, Option<String>); N]) -> Result {
+        let mut given = fields.into_iter().filter_map(|(label, value)| Some((label, value?)));
+        given.try_for_each(|(label, value)| self.field(label, value))
     }
 
     pub fn styled_field(&mut self, label: &str, style: Style, value: impl Display) -> Result {

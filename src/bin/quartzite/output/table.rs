@@ -7,9 +7,12 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use super::{BOLD, Out, PLAIN, harmless, to_json};
 use crate::failure::Result;
 
+/// The number of spaces between two columns.
 const GAP: usize = 2;
 /// No column is cut to less than this.
 const NARROWEST: usize = 16;
+/// Columns that may be left out go before another column is cut to less than this.
+const READABLE: usize = NARROWEST + 8;
 /// How many rows are in memory at once.
 const PAGE: usize = 1000;
 
@@ -43,7 +46,7 @@ impl Cell {
 /// Prints rows under a heading. The first rows decide the widths.
 pub struct Table {
     columns: &'static [Column],
-    /// Zero for a column that is left out.
+    /// The width of each column, which is zero for a column that is left out.
     widths: Vec<usize>,
 }
 
@@ -79,7 +82,7 @@ impl Table {
         let with = move |fit| (0..columns.len()).filter(move |&at| columns[at].1 == fit);
         for at in with(Fit::Drop).rev() {
             let mut least = self.widths.clone();
-            with(Fit::Cut).for_each(|at| least[at] = least[at].min(NARROWEST + 8));
+            with(Fit::Cut).for_each(|at| least[at] = least[at].min(READABLE));
             if total(&least) > room + GAP {
                 self.widths[at] = 0;
             }
@@ -131,6 +134,20 @@ fn cut(text: &str, width: usize) -> String {
     text.chars().take_while(fits).chain(['…']).collect()
 }
 
+/// How many items a listing may print.
+#[derive(Clone, Copy)]
+pub enum Limit {
+    All,
+    AtMost(usize),
+}
+
+impl Limit {
+    /// Reads the value of `--limit`, where 0 asks for everything.
+    pub fn from_option(count: usize) -> Self {
+        if count == 0 { Self::All } else { Self::AtMost(count) }
+    }
+}
+
 /// How a listing ended.
 pub enum Listed<T> {
     Nothing,
@@ -149,15 +166,19 @@ impl<T> Listed<T> {
     }
 }
 
-/// Prints up to `limit` items, or all of them for 0. `fetch` is given the last item so far and how
+/// Prints up to `limit` items. `fetch` is given the last item so far and how
 /// many to get; `print` shows a page as text.
 pub fn list<T: Serialize>(
     out: &mut Out,
-    limit: usize,
+    limit: Limit,
     mut fetch: impl FnMut(Option<&T>, usize) -> quartzite::Result<Vec<T>>,
     mut print: impl FnMut(&mut Out, &[T]) -> Result,
 ) -> Result<Listed<T>> {
-    let (mut left, mut last) = (if limit == 0 { usize::MAX } else { limit }, None);
+    let mut left = match limit {
+        Limit::All => usize::MAX,
+        Limit::AtMost(count) => count,
+    };
+    let mut last = None;
     let mut opening = "[";
     let has_more = loop {
         let wanted = left.min(PAGE);

@@ -51,7 +51,7 @@ pub fn took(run: &RunInfo, now: DateTime<Utc>) -> Option<String> {
     })
 }
 
-/// A length in its largest unit and those that follow, `units` in all.
+/// Writes a length with at most `units` units, starting from the largest that it has.
 fn largest(length: Duration, units: usize) -> String {
     let mut rest = length.as_millis();
     let all = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s"), (1, "ms")];
