@@ -10,8 +10,12 @@ use subtle::ConstantTimeEq;
 
 use crate::{Error, Result};
 
+pub(super) const TOKEN_VARIABLE: &str = "QUARTZITE_ADMIN_TOKEN";
+pub(super) const READ_TOKEN_VARIABLE: &str = "QUARTZITE_ADMIN_READ_TOKEN";
+
 const SESSION_LIFE: Duration = Duration::from_secs(24 * 3600);
-/// Counted for each role, so that readers cannot crowd operators out.
+/// The most sessions that are kept for each role. Roles are counted apart, so that readers cannot
+/// crowd operators out.
 const MOST_SESSIONS: usize = 256;
 
 /// What a caller may do.
@@ -76,7 +80,7 @@ struct Session {
 pub(super) struct Access {
     token: Token,
     read_token: Option<Token>,
-    /// Oldest first.
+    /// The open sessions, oldest first.
     sessions: Mutex<Vec<Session>>,
 }
 
@@ -134,7 +138,7 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
 
 /// The values of the cookies of this name: a browser sends one for each path that matches.
 pub(super) fn cookies<'a>(headers: &'a HeaderMap, name: &'a str) -> impl Iterator<Item = &'a str> {
-    // Bytes, because another application's cookie in the same header need not be ASCII.
+    // The header is read as bytes, because another application's cookie in it need not be ASCII.
     (headers.get_all(COOKIE).iter())
         .flat_map(|header| header.as_bytes().split(|&byte| byte == b';'))
         .filter_map(move |pair| {

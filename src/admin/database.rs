@@ -12,9 +12,14 @@ use crate::JobStore;
 /// How long a request waits for its turn.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// Each kind of call has its own turns, so that changes which wait for a lock do not stall the
-/// pages, and probes, which need no token, stall nothing. Together they leave the application some
-/// of the store's connections.
+const READS_AT_ONCE: usize = 4;
+const WRITES_AT_ONCE: usize = 2;
+const PROBES_AT_ONCE: usize = 1;
+
+/// The store, with a limit on how many calls use it at once. Reads, changes and health checks each
+/// have their own limit. So changes that wait for a lock do not hold up the pages, and health
+/// checks, which need no token, hold up nothing. The limits add up to less than the store's
+/// connections, which leaves some for the application.
 pub(super) struct Database {
     store: JobStore,
     reads: Arc<Semaphore>,
@@ -25,7 +30,12 @@ pub(super) struct Database {
 impl Database {
     pub(super) fn new(store: JobStore) -> Self {
         let turns = |count| Arc::new(Semaphore::new(count));
-        Self { store, reads: turns(4), writes: turns(2), probes: turns(1) }
+        Self {
+            store,
+            reads: turns(READS_AT_ONCE),
+            writes: turns(WRITES_AT_ONCE),
+            probes: turns(PROBES_AT_ONCE),
+        }
     }
 
     pub(super) async fn read<T: Send + 'static>(
@@ -59,7 +69,8 @@ impl Database {
         };
         let store = self.store.clone();
         let task = tokio::task::spawn_blocking(move || {
-            // The call goes on if the client hangs up, so it is the call that holds the turn.
+            // The call goes on even if the client hangs up, so it keeps its permit until it
+            // returns.
             let _turn = turn;
             call(&store)
         });

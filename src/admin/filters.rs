@@ -15,6 +15,8 @@ use crate::{
 };
 
 const USUAL_ROWS: usize = 50;
+/// The most characters that the store allows in a name or a group.
+pub(super) const LONGEST_NAME: usize = 200;
 pub(super) const MOST_ROWS: usize = 500;
 
 macro_rules! filter {
@@ -123,7 +125,8 @@ impl RunFilter {
                 return Err(Problem::bad_request(format!("{what}_group needs a {what} as well")));
             }
         }
-        // The history outlives jobs and triggers.
+        // Runs stay in the history after their job or trigger is removed, so a name may be known
+        // only from its runs.
         let has_run = |query: RunQuery| Ok(!store.runs(&query.limit(1))?.is_empty());
         let is_job = |key: &Key| {
             if store.job(key)?.is_some() { Ok(true) } else { has_run(RunQuery::new().job(key)) }
@@ -201,8 +204,8 @@ fn key(
     name: &str,
     exists: impl Fn(&Key) -> Answer<bool>,
 ) -> Answer<Option<Key>> {
-    /// Two names and a dot, in bytes.
-    const LONGEST: usize = 2 * 200 * 4 + 1;
+    /// The most bytes that `group.name` can have. A character takes up to four.
+    const LONGEST: usize = 2 * LONGEST_NAME * 4 + ".".len();
     let Some(typed) = given(name) else { return Ok(None) };
     if given(group).is_some() {
         return Ok(Some(Key::new(group, name)));
@@ -241,7 +244,8 @@ pub(super) fn time(
     let time = Time::parse_past(typed).or_else(|reason| {
         let Some((clock, offset)) = typed.rsplit_once(' ') else { return Err(reason) };
         match Time::parse(&format!("{clock}+{offset}")) {
-            // With a `T` before the time of day, the one space can be nothing else.
+            // If this is the only space, it cannot be the one between the date and the time, so it
+            // must have been a `+`.
             Ok(time) if !clock.contains(' ') => Ok(time),
             Ok(_) => Err(format!("{reason} ({PLUS})")),
             Err(_) => Err(reason),

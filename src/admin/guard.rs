@@ -6,8 +6,9 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 use super::access::Role;
+use super::pages;
 use super::problem::{Answer, Problem};
-use super::{App, Shared, pages};
+use super::shared::{App, Shared};
 
 /// The health check, the redirect at the root, and the sign-in page with its style and icon.
 const PUBLIC: [&str; 5] = ["/healthz", "/", "/sign-in", "/assets/admin.css", "/assets/icon.svg"];
@@ -34,7 +35,7 @@ pub(super) async fn guard(State(app): App, mut request: Request, next: Next) -> 
     };
     let for_programs = matches!(uri.path().split('/').nth(1), Some("api" | "metrics"));
     if !for_programs && let Some(problem) = response.extensions_mut().remove::<Problem>() {
-        response = pages::explain(&problem, &uri);
+        response = pages::failure::explain(&problem, &uri);
     }
     if response.status() == StatusCode::UNAUTHORIZED {
         response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
@@ -45,7 +46,8 @@ pub(super) async fn guard(State(app): App, mut request: Request, next: Next) -> 
     response
 }
 
-/// Closed by default: a new route needs a token, and the full one unless it is a `GET`.
+/// Decides whether a request may go on. Every route that is not listed as public needs a token, and
+/// a change needs the full token, so a new route is protected from the start.
 fn admit(app: &Shared, request: &mut Request) -> Answer<()> {
     let changes = !matches!(*request.method(), Method::GET | Method::HEAD);
     if changes && is_cross_site(request) {

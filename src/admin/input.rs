@@ -51,7 +51,8 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Params<T> {
 /// The JSON body of a change, whatever its `Content-Type`. No body is the same as `{}`.
 pub(super) struct Body<T>(pub T);
 
-/// The body of a change that takes no input. Data sent along is refused, lest it seem to be used.
+/// The body of a change that takes no input. Any data in it is refused, so that the caller does not
+/// believe that it was used.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Nothing {}

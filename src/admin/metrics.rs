@@ -6,11 +6,11 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use chrono::DateTime;
 
-use super::App;
 use super::problem::Answer;
+use super::shared::App;
 use crate::{Health, Outcome, OutcomeCount};
 
-/// Public, so it says only whether the store can be read.
+/// Answers the health check. It needs no token, so it says only whether the store can be read.
 pub(super) async fn healthz(State(app): App) -> impl IntoResponse {
     match app.database.is_reachable().await {
         true => (StatusCode::OK, "ok\n"),

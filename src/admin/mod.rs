@@ -13,17 +13,16 @@ mod metrics;
 mod pages;
 mod problem;
 mod routes;
+mod shared;
 
 use std::net::TcpListener;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use self::access::{Access, Token};
+use self::access::{Access, READ_TOKEN_VARIABLE, TOKEN_VARIABLE, Token};
 use self::database::Database;
+use self::shared::Shared;
 use crate::{JobStore, Result};
-
-const TOKEN_VARIABLE: &str = "QUARTZITE_ADMIN_TOKEN";
-const READ_TOKEN_VARIABLE: &str = "QUARTZITE_ADMIN_READ_TOKEN";
 
 /// The operations page, JSON API and Prometheus metrics of one store.
 ///
@@ -48,16 +47,8 @@ pub struct Admin {
     generated: bool,
 }
 
-/// What every request handler shares.
-struct Shared {
-    database: Database,
-    access: Access,
-}
-
 /// The version of `axum` whose router [`Admin::router`] returns.
 pub use axum;
-
-type App = axum::extract::State<Arc<Shared>>;
 
 impl Admin {
     /// Takes the token from `QUARTZITE_ADMIN_TOKEN`, or generates one if that is not set; see

@@ -33,7 +33,8 @@ impl Problem {
         Error::NotFound(what.to_string()).into()
     }
 
-    /// For a call with no input but a key, where "invalid" is about the stored row's state.
+    /// Converts the error of a call whose only input is a key. There, "invalid" describes the state
+    /// of the stored row and not the request.
     pub(super) fn of_state(error: Error) -> Self {
         match error {
             Error::Invalid { .. } => Self::conflict(error.to_string()),

@@ -12,7 +12,8 @@ use axum::routing::{MethodFilter, MethodRouter, get, on, post};
 
 use super::api::{jobs, pauses, runs, status, triggers};
 use super::problem::Problem;
-use super::{Shared, guard, input, metrics, pages};
+use super::shared::Shared;
+use super::{guard, input, metrics, pages};
 
 const OPENAPI: &str = include_str!("assets/openapi.json");
 const STYLE: &str = concat!(include_str!("assets/frame.css"), include_str!("assets/parts.css"));

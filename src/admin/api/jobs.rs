@@ -5,12 +5,12 @@ use axum::{Extension, Json};
 
 use super::{Reply, changed, fired, listed, with_data};
 use crate::Key;
-use crate::admin::App;
 use crate::admin::access::Role;
 use crate::admin::details::visible_data;
 use crate::admin::filters::JobFilter;
 use crate::admin::input::{Body, InPath, Nothing, Params};
 use crate::admin::problem::Problem;
+use crate::admin::shared::App;
 
 pub(in crate::admin) async fn list(State(app): App, Params(filter): Params<JobFilter>) -> Reply {
     app.database.read(move |store| listed("jobs", filter.find(store)?)).await

@@ -5,10 +5,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::{Reply, changed};
-use crate::admin::App;
 use crate::admin::filters::MOST_ROWS;
 use crate::admin::input::{Body, InPath, Nothing};
 use crate::admin::problem::Problem;
+use crate::admin::shared::App;
 use crate::{Changes, JobStore, Key, Scope};
 
 /// The path parameters that name a scope.
@@ -40,7 +40,8 @@ targets! {
     All {} => Scope::All;
 }
 
-/// A mistyped group must not pass for a pause.
+/// Guards against a mistyped group, whose pause would seem to succeed while the real group went on
+/// firing.
 fn known(store: &JobStore, scope: Scope) -> Result<Scope, Problem> {
     let is_group = matches!(scope, Scope::TriggerGroup(_) | Scope::JobGroup(_));
     if is_group && !store.has_scope(&scope)? { Err(Problem::missing(scope)) } else { Ok(scope) }

@@ -6,10 +6,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Reply, changed, fired, next_query};
+use crate::admin::details;
 use crate::admin::filters::RunFilter;
 use crate::admin::input::{Body, InPath, Nothing, Params};
 use crate::admin::problem::{Answer, Problem};
-use crate::admin::{App, details};
+use crate::admin::shared::App;
 use crate::{RunId, RunInfo, Zone};
 
 /// Names a run, in a path or a query string.

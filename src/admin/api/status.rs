@@ -7,9 +7,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Reply;
+use crate::admin::filters;
 use crate::admin::input::Params;
 use crate::admin::problem::Answer;
-use crate::admin::{App, filters};
+use crate::admin::shared::App;
 use crate::{Health, Zone};
 
 pub(in crate::admin) async fn health(State(app): App) -> Answer<Json<Health>> {

@@ -7,12 +7,12 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Reply, changed, fired, listed, with_data};
-use crate::admin::App;
 use crate::admin::access::Role;
 use crate::admin::details::{self, TriggerDetails, UPCOMING, visible_data};
 use crate::admin::filters::{TriggerFilter, given};
 use crate::admin::input::{Body, InPath, Nothing, Params};
 use crate::admin::problem::{Answer, Problem};
+use crate::admin::shared::App;
 use crate::{JobStore, Key, Schedule, Trigger, Zone};
 
 pub(in crate::admin) async fn list(
@@ -90,7 +90,8 @@ pub(in crate::admin) async fn preview(
             let info = details::trigger(store, &key)?;
             let mut trigger = info.trigger;
             edit.parse()?(&mut trigger);
-            // A `once` that has not fired is owed, however long ago it starts.
+            // A `once` trigger that has not fired yet is still due, however long ago its start time
+            // was.
             let after = match trigger.schedule.as_str() {
                 "once" => info.prev_fire_time.unwrap_or(chrono::DateTime::UNIX_EPOCH),
                 _ => store.now(),

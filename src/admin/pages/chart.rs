@@ -3,7 +3,8 @@
 use chrono::{DateTime, NaiveDate, TimeDelta, Utc};
 use maud::{Markup, html};
 
-use super::{View, words};
+use super::view::View;
+use super::words;
 use crate::admin::filters::link;
 use crate::{Outcome, OutcomeCount};
 
@@ -77,7 +78,7 @@ pub(super) fn by_day(view: &View, counts: &[OutcomeCount]) -> Vec<Bar> {
     hours.chunk_by(|one, next| day(one) == day(next)).filter_map(bar).collect()
 }
 
-/// The least round number that is at least `value`, and has a whole half.
+/// The smallest round number that is at least `value`, and whose half is a whole number.
 fn scale(value: u64) -> u64 {
     let power = 10_u64.pow(value.max(1).ilog10());
     let steps =
@@ -85,7 +86,7 @@ fn scale(value: u64) -> u64 {
     steps.into_iter().find(|&top| top >= value && top.is_multiple_of(2)).unwrap_or(value)
 }
 
-/// Every `every`th bar is labelled.
+/// Draws a chart in which one bar out of each `every` has a label.
 pub(super) fn chart(title: &str, bars: &[Bar], every: usize) -> Markup {
     let sum = |part: fn(&Bar) -> u64| bars.iter().map(part).sum::<u64>();
     let (succeeded, failed) = (sum(|bar| bar.succeeded), sum(|bar| bar.failed));

@@ -2,8 +2,8 @@
 
 use maud::{DOCTYPE, Markup, html};
 
-use super::View;
 use super::parts::{Icon, icon};
+use super::view::View;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Section {

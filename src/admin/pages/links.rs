@@ -46,7 +46,8 @@ pub(super) fn api_of_scope(scope: &Scope, verb: &str) -> String {
 
 fn segment(name: &str) -> String {
     match name {
-        // Browsers resolve these away however they are escaped; the store ignores the space.
+        // A browser removes `.` and `..` from a path, however they are escaped. A leading space
+        // prevents that, and the store trims it off again.
         "." | ".." => format!("%20{name}"),
         _ => utf8_percent_encode(name, RESERVED).to_string(),
     }

@@ -6,9 +6,10 @@ use maud::{Markup, html};
 
 use super::layout::{Section, page};
 use super::parts::{self, Icon, icon};
-use super::{View, Visitor, chart, links, words};
-use crate::admin::App;
+use super::view::{View, Visitor};
+use super::{chart, links, words};
 use crate::admin::problem::Answer;
+use crate::admin::shared::App;
 use crate::{Health, JobStore, Outcome, RunInfo, RunQuery, TriggerQuery, TriggerState};
 
 /// How many of each kind of trouble are named.

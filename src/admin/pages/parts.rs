@@ -3,7 +3,8 @@
 use axum::http::StatusCode;
 use maud::{Markup, Render, html};
 
-use super::{View, links, words};
+use super::view::View;
+use super::{links, words};
 use crate::admin::problem::Answer;
 use crate::{Key, Outcome, Scope, TriggerInfo, TriggerState};
 
@@ -42,9 +43,10 @@ pub(super) struct Action {
     icon: Icon,
     label: &'static str,
     url: String,
-    /// What it acts on, for those who hear the button out of its row.
+    /// The name of what the button acts on, for a screen reader that reads the button without its
+    /// table row.
     subject: String,
-    /// What to say afterwards.
+    /// The message that is shown once the action has succeeded.
     done: String,
     question: Option<String>,
 }

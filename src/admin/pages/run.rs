@@ -5,11 +5,13 @@ use maud::{Markup, html};
 
 use super::layout::{Section, page};
 use super::parts::{self, fact};
-use super::{View, Visitor, links, runs};
+use super::view::{View, Visitor};
+use super::{links, runs};
 use crate::admin::api::runs::Which;
+use crate::admin::details;
 use crate::admin::input::Params;
 use crate::admin::problem::Answer;
-use crate::admin::{App, details};
+use crate::admin::shared::App;
 use crate::{JobStore, RunId, RunInfo, RunQuery};
 
 const SIBLINGS: usize = 25;

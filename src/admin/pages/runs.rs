@@ -5,11 +5,12 @@ use maud::{Markup, html};
 
 use super::layout::{Section, page};
 use super::parts::{self, Action, Icon};
-use super::{View, Visitor, links, words};
-use crate::admin::App;
+use super::view::{View, Visitor};
+use super::{links, words};
 use crate::admin::filters::{Page, RunFilter, given, link};
 use crate::admin::input::Params;
 use crate::admin::problem::Answer;
+use crate::admin::shared::App;
 use crate::{JobQuery, JobStore, Key, Outcome, RunId, RunInfo};
 
 const SUGGESTED_JOBS: usize = 50;

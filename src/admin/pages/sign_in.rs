@@ -8,8 +8,10 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::layout;
+use crate::admin::access::TOKEN_VARIABLE;
+use crate::admin::input;
 use crate::admin::problem::{Answer, Problem};
-use crate::admin::{App, TOKEN_VARIABLE, input};
+use crate::admin::shared::App;
 
 /// Where a sign-in may lead. Anything else could be another site.
 const PAGES: [&str; 6] = ["overview", "triggers", "trigger", "jobs", "runs", "run"];

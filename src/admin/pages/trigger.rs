@@ -6,11 +6,12 @@ use maud::{Markup, html};
 
 use super::layout::{Section, page};
 use super::parts::{self, Icon, fact, icon};
-use super::{View, Visitor, links, runs, words};
-use crate::admin::App;
+use super::view::{View, Visitor};
+use super::{links, runs, words};
 use crate::admin::details::{TriggerDetails, visible_data};
 use crate::admin::input::Params;
 use crate::admin::problem::Answer;
+use crate::admin::shared::App;
 use crate::{Job, JobStore, Key, RunQuery, Trigger, TriggerInfo, TriggerState, Zone};
 
 const RECENT_RUNS: usize = 10;

@@ -5,11 +5,12 @@ use maud::{Markup, html};
 
 use super::layout::{Section, page};
 use super::parts::{self, Action, Icon, icon};
-use super::{View, Visitor, links, words};
-use crate::admin::App;
-use crate::admin::filters::{Page, TriggerFilter, given, link};
+use super::view::{View, Visitor};
+use super::{links, words};
+use crate::admin::filters::{LONGEST_NAME, Page, TriggerFilter, given, link};
 use crate::admin::input::Params;
 use crate::admin::problem::Answer;
+use crate::admin::shared::App;
 use crate::{JobStore, Key, Scope, TriggerInfo, TriggerQuery};
 
 const STATES: [&str; 6] = ["waiting", "paused", "blocked", "error", "complete", "overdue"];
@@ -72,7 +73,8 @@ fn render(
 
 /// The first few groups, found by stepping past the last possible name of each.
 fn groups(store: &JobStore) -> Answer<Vec<String>> {
-    let last_name = char::MAX.to_string().repeat(201);
+    // This sorts after every name that the store can hold.
+    let last_name = char::MAX.to_string().repeat(LONGEST_NAME + 1);
     let mut groups = Vec::new();
     let mut query = TriggerQuery::new().limit(1);
     while groups.len() < SUGGESTED_GROUPS

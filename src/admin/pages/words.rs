@@ -3,7 +3,7 @@
 use chrono::{DateTime, TimeDelta, Utc};
 use maud::{Markup, html};
 
-use super::View;
+use super::view::View;
 use crate::Zone;
 
 /// `1,234,567`.
