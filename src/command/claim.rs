@@ -13,6 +13,9 @@ use std::time::Duration;
 
 use crate::{JobError, Run};
 
+/// How long to wait before trying again for a lock that another process holds.
+const RETRY_DELAY: Duration = Duration::from_millis(10);
+
 /// The sole right to run one shard of one firing.
 pub(super) struct Claim {
     path: PathBuf,
@@ -20,7 +23,8 @@ pub(super) struct Claim {
 }
 
 impl Claim {
-    /// Waits for the claim. There is none to take if the run could never be recovered beside it.
+    /// Waits for the claim and takes it. Returns `None` if none is needed, because the store is not
+    /// a file or the job's runs are never recovered.
     pub(super) fn take(run: &Run) -> Result<Option<Self>, JobError> {
         let location = run.store().location();
         let Some(database) = fs::metadata(&location).ok().filter(|_| run.job().recover) else {
@@ -41,7 +45,7 @@ impl Claim {
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(Some(Self { path, file })),
-                Err(TryLockError::WouldBlock) => run.sleep(Duration::from_millis(10))?,
+                Err(TryLockError::WouldBlock) => run.sleep(RETRY_DELAY)?,
                 Err(TryLockError::Error(error)) => return Err(failure(error).into()),
             }
         }

@@ -11,8 +11,11 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::claim::Claim;
 
-/// Descriptor 3 keeps the claim. The first line that it reads is the program's process id, because
-/// some programs, such as `timeout`, move to a group of their own.
+/// The watchdog's script. It is given the run's lock file, if there is one, as standard error, and
+/// holds it open as descriptor 3. It prints a line to say that it now ignores signals, reads the
+/// program's process id, and waits. When its input closes it kills its own group, and also the
+/// group with the program's id, because some programs, such as `timeout`, move to a group of their
+/// own.
 const WATCHDOG: &str = "trap '' HUP INT QUIT TERM USR1 USR2 ALRM PIPE TSTP TTIN TTOU
 exec 3>&2 2>/dev/null
 echo
@@ -20,7 +23,8 @@ read -r program && read -r _
 [ -z \"$program\" ] || kill -s KILL -- \"-$program\"
 kill -s KILL 0";
 
-/// Dropping it dismisses the watchdog, and leaves the other members alone.
+/// The process group of one run. Dropping this ends the watchdog, and leaves the group's other
+/// processes running.
 pub(super) struct Group {
     watchdog: Child,
     program: Option<Pid>,
@@ -39,7 +43,8 @@ impl Group {
             .stderr(claim.map_or_else(Stdio::null, Stdio::from))
             .spawn()?;
         let mut group = Self { watchdog, program: None };
-        // Until it has answered, a signal to the group would end it.
+        // Wait until the watchdog says that it ignores signals. Before that, a signal to the group
+        // would end it.
         if let Some(mut answer) = group.watchdog.stdout.take() {
             answer.read_exact(&mut [0])?;
         }

@@ -108,7 +108,8 @@ impl Program {
         let mut command = Command::new(program);
         command.args(arguments);
         if let Some(folder) = &self.cwd {
-            // A spawn would report this as if the program were missing.
+            // Check the folder first, because spawning reports a missing folder as if the program
+            // were missing.
             if !folder.is_dir() {
                 return Err(
                     format!("the working folder {} does not exist", folder.display()).into()

@@ -101,7 +101,8 @@ fn watch(
     })?;
     let (pid, waiting) = (Pid::from_child(child), progress.clone());
     background(move || {
-        // It is left unreaped, so that its id stays safe to signal.
+        // The exited program is not reaped here, so its id cannot pass to another process while it
+        // may still be signalled.
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
         retry_on_intr(|| waitid(WaitId::Pid(pid), options)).ok();
         waiting.note(|seen| seen.exited = true);

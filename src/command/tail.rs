@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-/// As much as a run stores.
+/// The most bytes that are kept, which is as much output as the store keeps for a run.
 const KEPT_BYTES: usize = 64 << 10;
 
-/// A clone writes to the same bytes.
+/// The last bytes that a program has written. Clones share one buffer.
 #[derive(Clone, Default)]
 pub(super) struct Tail(Arc<Mutex<VecDeque<u8>>>);
 

@@ -63,7 +63,7 @@ impl Time {
         }
     }
 
-    /// Like `resolve_until`, for an inclusive end.
+    /// Resolves the inclusive end of a span, so a date alone means the last moment of that day.
     pub fn resolve_end(self, zone: &Zone, now: DateTime<Utc>) -> Result<DateTime<Utc>, String> {
         let back = chrono::Duration::milliseconds(matches!(self, Self::Day(_)).into());
         Ok(self.resolve_until(zone, now)? - back)
