@@ -24,8 +24,9 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
-use crate::clock::{instant, millis};
-use crate::{Clock, Scheduler};
+use crate::clock::{Clock, instant, millis};
+use crate::scheduler::handle::Scheduler;
+use crate::scheduler::shared::CatchUp;
 
 /// A clock that stands still until it is told to move. Clones share one time.
 #[derive(Clone, Debug)]
@@ -64,18 +65,19 @@ impl ManualClock {
         );
         let end = self.millis().saturating_add(millis(duration));
         while self.millis() < end {
-            let next =
-                scheduler.settle(false).map_or(end, |next| next.clamp(self.millis() + 1, end));
+            let next = scheduler
+                .wait_until_idle(CatchUp::DueWork)
+                .map_or(end, |next| next.clamp(self.millis() + 1, end));
             self.0.store(next, Ordering::SeqCst);
         }
-        scheduler.settle(true);
+        scheduler.wait_until_idle(CatchUp::DueWorkAndUpkeep);
     }
 
     /// Like [`run_for`](Self::run_for), and lets async handlers run on this runtime meanwhile.
     #[cfg(feature = "tokio")]
     pub async fn run_for_async(&self, scheduler: &Scheduler, duration: Duration) {
         let (clock, scheduler) = (self.clone(), scheduler.clone());
-        crate::scheduler::off_runtime(move || clock.run_for(&scheduler, duration)).await;
+        crate::scheduler::tasks::off_runtime(move || clock.run_for(&scheduler, duration)).await;
     }
 
     fn millis(&self) -> i64 {

@@ -3,15 +3,21 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use super::engine::Setup;
-use super::handler::{Body, ExitHook, Registered, Veto};
+use super::handle::Scheduler;
+use super::handler::{Body, ExitHook, Handler, Registered, Veto};
+use super::job_error::JobResult;
+use super::kind::PerKind;
+use super::lifecycle::Lifecycle;
 use super::listeners::{Listener, Listeners};
-use super::shared::Shared;
-use super::{Core, Handler, JobResult, Run, Scheduler, Shutdown};
+use super::run::Run;
+use super::shutdown::Shutdown;
+use crate::error::{Error, Result};
 use crate::model::{Event, InterruptReason, Key, limits};
-use crate::{Error, JobStore, Result};
+use crate::store::JobStore;
+
+/// A larger number of workers is treated as this one, so that sums of it cannot overflow.
+const MOST_WORKERS: usize = 1 << 24;
 
 /// Handlers and settings for a [`Scheduler`].
 ///
@@ -44,9 +50,9 @@ pub struct SchedulerBuilder {
     failure_job: Option<Key>,
     shutdown: Shutdown,
     workers: usize,
-    pub(super) async_workers: usize,
+    async_workers: usize,
     #[cfg(feature = "tokio")]
-    pub(super) runtime: Option<tokio::runtime::Handle>,
+    runtime: Option<tokio::runtime::Handle>,
 }
 
 impl std::fmt::Debug for SchedulerBuilder {
@@ -55,8 +61,15 @@ impl std::fmt::Debug for SchedulerBuilder {
     }
 }
 
+impl Scheduler {
+    /// Begins a scheduler on this store.
+    pub fn builder(store: JobStore) -> SchedulerBuilder {
+        SchedulerBuilder::new(store)
+    }
+}
+
 impl SchedulerBuilder {
-    pub(super) fn new(store: JobStore) -> Self {
+    fn new(store: JobStore) -> Self {
         Self {
             store,
             name: None,
@@ -101,7 +114,7 @@ impl SchedulerBuilder {
         self
     }
 
-    pub(super) fn add(mut self, name: String, body: Body) -> Self {
+    fn add(mut self, name: String, body: Body) -> Self {
         self.handlers.push((name, body));
         self
     }
@@ -153,7 +166,7 @@ impl SchedulerBuilder {
         if self.workers == 0 || self.async_workers == 0 {
             return Err(Error::invalid("scheduler", "it needs at least one worker"));
         }
-        let handlers = registry(self.handlers, self.exit_hooks)?;
+        let handlers = registry(self.handlers, self.exit_hooks, &self.vetoes.into())?;
         #[cfg(feature = "tokio")]
         let runtime = self.runtime.or_else(|| tokio::runtime::Handle::try_current().ok());
         #[cfg(feature = "tokio")]
@@ -170,34 +183,82 @@ impl SchedulerBuilder {
         let setup = Setup {
             name,
             handlers,
-            vetoes: self.vetoes,
             failure_job: self.failure_job,
-            workers: [self.workers, self.async_workers].map(|count| count.min(1 << 24)),
-            #[cfg(feature = "tokio")]
-            runtime: runtime.clone(),
-        };
-        Ok(Scheduler::new(Core {
-            store: self.store,
-            shared: Arc::new(Shared::default()),
-            listeners: Arc::new(Listeners::start(self.listeners)?),
-            setup: Mutex::new(Some(setup)),
-            thread: Mutex::new(None),
-            shutdown: self.shutdown,
+            workers: PerKind {
+                blocking: self.workers.min(MOST_WORKERS),
+                asynchronous: self.async_workers.min(MOST_WORKERS),
+            },
             #[cfg(feature = "tokio")]
             runtime,
-        }))
+        };
+        let listeners = Listeners::start(self.listeners)?;
+        Ok(Scheduler::new(Lifecycle::new(self.store, setup, listeners, self.shutdown)))
+    }
+}
+
+#[cfg(feature = "tokio")]
+impl SchedulerBuilder {
+    /// Registers an async handler. Each run is a task on the runtime in which
+    /// [`build`](Self::build) is called, and takes no thread of its own.
+    ///
+    /// An interrupt does not drop the task. The handler is told, as a blocking one is, and ends
+    /// when it is ready to.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use quartzite::{JobStore, Scheduler};
+    ///
+    /// # #[tokio::main]
+    /// # async fn main() -> quartzite::Result<()> {
+    /// let scheduler = Scheduler::builder(JobStore::in_memory()?)
+    ///     .async_handler("poll", |run| async move {
+    ///         run.interruptible(tokio::time::sleep(Duration::from_secs(5))).await?;
+    ///         Ok(())
+    ///     })
+    ///     .build()?;
+    /// scheduler.start()?;
+    /// scheduler.shutdown_async().await;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn async_handler<F>(
+        self,
+        name: impl Into<String>,
+        handler: impl Fn(Run) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = JobResult> + Send + 'static,
+    {
+        self.add(name.into(), Body::Async(Box::new(move |run| Box::pin(handler(run)))))
+    }
+
+    /// How many async runs may be going at once, besides the blocking ones. Too low, and firings
+    /// wait; too high, and a backlog floods whatever the handlers call. Default: 1,024.
+    pub fn async_workers(mut self, count: usize) -> Self {
+        self.async_workers = count;
+        self
+    }
+
+    /// The runtime for async handlers, if [`build`](Self::build) is called outside it.
+    pub fn runtime(mut self, runtime: tokio::runtime::Handle) -> Self {
+        self.runtime = Some(runtime);
+        self
     }
 }
 
 fn registry(
     handlers: Vec<(String, Body)>,
     exit_hooks: Vec<(String, ExitHook)>,
+    vetoes: &Arc<[Veto]>,
 ) -> Result<HashMap<String, Arc<Registered>>> {
     let mut registry = HashMap::new();
     for (name, body) in handlers {
         let name = name.trim_matches(' ');
         limits::name("name", name).map_err(|reason| Error::invalid("handler", reason))?;
-        if registry.insert(name.to_owned(), Registered { body, on_exit: None }).is_some() {
+        if registry
+            .insert(name.to_owned(), Registered { vetoes: vetoes.clone(), body, on_exit: None })
+            .is_some()
+        {
             return Err(Error::invalid(format_args!("handler {name}"), "it is registered twice"));
         }
     }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::handler::guarded;
+use super::job_error::guarded;
 use crate::model::InterruptReason;
 
 /// The error of a check or a sleep in a run that has been told to stop. Pass it on with `?`.
@@ -32,8 +32,8 @@ pub(super) struct Control {
 #[derive(Default)]
 struct Flag {
     reason: Option<InterruptReason>,
-    /// When it was interrupted, until it has been reported for going on regardless.
-    unheeded_since: Option<Instant>,
+    /// When the run was interrupted. This is cleared once it has been reported for ignoring that.
+    ignored_since: Option<Instant>,
     /// The handler has returned, so an interrupt comes too late.
     closed: bool,
     callbacks: Vec<Callback>,
@@ -46,13 +46,13 @@ impl Control {
         self.flag.lock().reason
     }
 
-    /// Sets the flag, which then stays as it is.
+    /// Tells the run to stop. Only the first reason counts.
     pub(super) fn interrupt(&self, reason: InterruptReason) {
         let mut flag = self.flag.lock();
         if flag.closed || flag.reason.is_some() {
             return;
         }
-        (flag.reason, flag.unheeded_since) = (Some(reason), Some(Instant::now()));
+        (flag.reason, flag.ignored_since) = (Some(reason), Some(Instant::now()));
         let callbacks = std::mem::take(&mut flag.callbacks);
         drop(flag);
         self.notify();
@@ -89,18 +89,18 @@ impl Control {
     }
 
     /// True, once, if the run is still going although it was interrupted before `time`.
-    pub(super) fn take_unheeded(&self, time: Instant) -> bool {
+    pub(super) fn take_ignored(&self, time: Instant) -> bool {
         let mut flag = self.flag.lock();
-        !flag.closed && flag.unheeded_since.take_if(|since| *since <= time).is_some()
+        !flag.closed && flag.ignored_since.take_if(|since| *since <= time).is_some()
     }
 
     /// Blocks until `deadline`, or for ever if there is none.
     pub(super) fn wait(&self, deadline: Option<Instant>) -> Result<(), Interrupted> {
         let mut flag = self.flag.lock();
-        let calm = |flag: &mut Flag| flag.reason.is_none();
+        let uninterrupted = |flag: &mut Flag| flag.reason.is_none();
         match deadline {
-            Some(deadline) => _ = self.changed.wait_while_until(&mut flag, calm, deadline),
-            None => self.changed.wait_while(&mut flag, calm),
+            Some(deadline) => _ = self.changed.wait_while_until(&mut flag, uninterrupted, deadline),
+            None => self.changed.wait_while(&mut flag, uninterrupted),
         }
         flag.reason.map_or(Ok(()), |reason| Err(Interrupted(reason)))
     }
@@ -111,7 +111,8 @@ impl Control {
         Sleep { control: self, until }
     }
 
-    /// Ends the sleeps that are over. Returns the end of the next, if the run is still asleep.
+    /// Ends the sleeps that are over. If the run is still asleep, this returns when it will
+    /// wake; if it is awake, or about to be, this returns `None`.
     pub(super) fn end_sleeps(&self, now: i64) -> Option<i64> {
         let mut flag = self.flag.lock();
         let before = flag.sleeps.len();

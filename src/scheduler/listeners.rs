@@ -1,5 +1,5 @@
-//! Delivers events. Each listener has its own thread and a bounded queue, so that a slow one holds
-//! up neither the scheduler nor another listener.
+//! Delivers events. Each listener has its own thread and a bounded queue, so that a slow one delays
+//! neither the scheduler nor another listener.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::handler::guarded;
+use super::job_error::guarded;
+use crate::error::{Error, Result};
 use crate::model::Event;
-use crate::{Error, Result};
 
 const QUEUE_LENGTH: usize = 4096;
 

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+#[cfg(feature = "tokio")]
+use std::{future::poll_fn, pin::pin, task::Poll};
 
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
@@ -10,21 +12,20 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::control::{Control, Interrupted, Sleep};
-use super::handler::{Registered, Veto};
-use super::shared::Shared;
+use super::kind::Kind;
 use crate::clock::{instant, millis};
+use crate::error::{Error, Result};
 use crate::model::{
     Cause, Completion, FiringId, InterruptReason, Job, Key, RunId, RunInfo, limits,
 };
 use crate::store::{JobStore, Started};
-use crate::{Error, Result};
 
 /// What all the runs of a scheduler share.
 pub(super) struct Context {
     pub store: JobStore,
     pub instance: String,
-    pub shared: Arc<Shared>,
-    pub vetoes: Vec<Veto>,
+    /// Tells the scheduler's thread that a run has begun to sleep by an injected clock.
+    pub on_sleep: Box<dyn Fn() + Send + Sync>,
 }
 
 /// One attempt at one shard of a firing: what a handler can ask, and what it can leave behind.
@@ -54,33 +55,34 @@ pub struct Run(Arc<Inner>);
 
 struct Inner {
     started: Started,
-    handler: Arc<Registered>,
+    kind: Kind,
     context: Arc<Context>,
     /// When it times out, in the store's ticks.
     deadline: Option<i64>,
     control: Control,
-    leavings: Mutex<Leavings>,
+    results: Mutex<Results>,
 }
 
+/// What the handler has asked to have stored with the run's outcome.
 #[derive(Default)]
-struct Leavings {
+struct Results {
     output: Option<String>,
     state: Option<String>,
     unschedule: bool,
 }
 
 impl Run {
-    pub(super) fn new(started: Started, handler: Arc<Registered>, context: Arc<Context>) -> Self {
+    pub(super) fn new(started: Started, kind: Kind, context: Arc<Context>) -> Self {
         let timeout = started.job.job.timeout;
         let deadline =
             timeout.map(|timeout| context.store.time().ticks().saturating_add(millis(timeout)));
         Self(Arc::new(Inner {
             started,
-            handler,
+            kind,
             context,
             deadline,
             control: Control::default(),
-            leavings: Mutex::default(),
+            results: Mutex::default(),
         }))
     }
 
@@ -136,7 +138,7 @@ impl Run {
 
     /// The store, for scheduling further work or reading its clock.
     pub fn store(&self) -> &JobStore {
-        &self.context().store
+        &self.0.context.store
     }
 
     /// The job's data, with the trigger's keys laid over it, and then any that were given when it
@@ -179,19 +181,19 @@ impl Run {
         let json =
             serde_json::to_string(state).map_err(|error| Error::invalid("saved state", error))?;
         limits::text("JSON", &json).map_err(|reason| Error::invalid("saved state", reason))?;
-        self.0.leavings.lock().state = Some(json);
+        self.0.results.lock().state = Some(json);
         Ok(())
     }
 
     /// Sets the text that the history shows for this run. The last 64 KiB are kept.
     pub fn set_output(&self, text: impl AsRef<str>) {
-        self.0.leavings.lock().output = Some(limits::tail(text.as_ref(), limits::TEXT_BYTES));
+        self.0.results.lock().output = Some(limits::tail(text.as_ref(), limits::TEXT_BYTES));
     }
 
     /// Ends the trigger when this run ends: it becomes `COMPLETE`, and this run is not tried again.
     /// Declaring it at the next start does not bring it back; a new schedule does.
     pub fn unschedule(&self) {
-        self.0.leavings.lock().unschedule = true;
+        self.0.results.lock().unschedule = true;
     }
 
     /// Why the run has been told to stop, if it has. Once set, this never changes.
@@ -233,30 +235,22 @@ impl Run {
         let time = self.store().time();
         time.is_injected().then(|| {
             let sleep = self.control().begin_sleep(time.ticks().saturating_add(millis(duration)));
-            self.context().shared.nudge();
+            (self.0.context.on_sleep)();
             sleep
         })
     }
 
-    pub(super) fn add_leavings(&self, completion: Completion) -> Completion {
-        let Leavings { output, state, unschedule } = std::mem::take(&mut *self.0.leavings.lock());
+    pub(super) fn add_results(&self, completion: Completion) -> Completion {
+        let Results { output, state, unschedule } = std::mem::take(&mut *self.0.results.lock());
         Completion { output, saved_state: state, unschedule, ..completion }
     }
 
     pub(super) fn info(&self) -> RunInfo {
-        self.started().run.info(Some((&self.context().instance, self.started().time)))
+        self.started().run.info(Some((&self.0.context.instance, self.started().time)))
     }
 
     pub(super) fn started(&self) -> &Started {
         &self.0.started
-    }
-
-    pub(super) fn handler(&self) -> &Registered {
-        &self.0.handler
-    }
-
-    pub(super) fn context(&self) -> &Context {
-        &self.0.context
     }
 
     pub(super) fn control(&self) -> &Control {
@@ -267,8 +261,65 @@ impl Run {
         self.0.deadline
     }
 
-    pub(super) fn is_async(&self) -> bool {
-        !matches!(self.handler().body, super::handler::Body::Blocking(_))
+    pub(super) fn kind(&self) -> Kind {
+        self.0.kind
+    }
+
+    pub(super) fn span(&self) -> tracing::Span {
+        tracing::info_span!(
+            "run",
+            run_id = self.id().0,
+            firing_id = self.firing_id().0,
+            job = %self.job().key,
+            trigger = self.trigger().map(tracing::field::display),
+            shard = self.shard(),
+            attempt = self.attempt(),
+        )
+    }
+}
+
+#[cfg(feature = "tokio")]
+impl Run {
+    /// Waits until the run is told to stop, and says why. This is the one to `select!` on.
+    pub async fn interrupted(&self) -> InterruptReason {
+        self.wait_for(|| self.interrupt_reason()).await
+    }
+
+    /// Waits for a future, unless the run is told to stop first; then the future is dropped.
+    ///
+    /// # Errors
+    /// If the run has been or is told to stop.
+    pub async fn interruptible<T>(
+        &self,
+        future: impl Future<Output = T>,
+    ) -> Result<T, Interrupted> {
+        let (mut interrupted, mut future) = (pin!(self.interrupted()), pin!(future));
+        poll_fn(|context| match interrupted.as_mut().poll(context) {
+            Poll::Ready(reason) => Poll::Ready(Err(Interrupted(reason))),
+            Poll::Pending => future.as_mut().poll(context).map(Ok),
+        })
+        .await
+    }
+
+    /// Like [`sleep`](Self::sleep), without blocking the runtime.
+    pub async fn sleep_async(&self, duration: Duration) -> Result<(), Interrupted> {
+        match self.injected_sleep(duration) {
+            Some(sleep) => {
+                self.interruptible(self.wait_for(|| sleep.is_over().then_some(()))).await
+            }
+            None => self.interruptible(tokio::time::sleep(duration)).await,
+        }
+    }
+
+    async fn wait_for<T>(&self, ready: impl Fn() -> Option<T>) -> T {
+        loop {
+            // Made before the check, so that a change in between still wakes it.
+            let changed = self.control().changed_async.notified();
+            if let Some(value) = ready() {
+                return value;
+            }
+            changed.await;
+        }
     }
 }
 

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::{Condvar, Mutex};
 
-use super::Run;
+use super::handler::Assignment;
+use super::run::Run;
 use crate::model::{Completion, InterruptReason};
 use crate::store::Watcher;
 
@@ -37,7 +38,7 @@ pub(super) struct State {
     pub starting_runs: bool,
     /// The store has changed in a way that the scheduler's thread must look at.
     pub changed: bool,
-    /// The scheduler's thread has something else to look at.
+    /// The scheduler's thread must wake, although the store has not changed.
     pub nudged: bool,
     /// Runs that start from now on are interrupted at once.
     pub interrupting: bool,
@@ -46,18 +47,19 @@ pub(super) struct State {
     pub active: BTreeMap<i64, Run>,
     /// The runs that are themselves waiting for a shutdown, which therefore cannot wait for them.
     pub in_shutdown: Vec<i64>,
+    /// Results that the scheduler's thread has not collected yet.
     pub returned: Vec<Returned>,
     /// The runtime has dropped a task, so it can take no more.
     pub runtime_gone: bool,
 
     /// Runs on their way to a worker. There is a free worker for each.
-    pub queue: VecDeque<Run>,
+    pub queue: VecDeque<Assignment>,
     pub idle_workers: usize,
     pub workers: usize,
     /// A worker has been woken or started, and has not reached the queue yet.
     pub waking: bool,
 
-    pub settling: Settling,
+    pub idle_requests: IdleRequests,
 }
 
 impl State {
@@ -66,15 +68,26 @@ impl State {
     }
 }
 
-/// A test's request to be told when nothing is left to do at the present time.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Settling {
+/// What the scheduler must have done before it tells a manual clock that it is idle.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum CatchUp {
+    /// Everything that is due has run.
+    #[default]
+    DueWork,
+    /// Recovery and pruning have also been tried, without waiting for their usual interval.
+    DueWorkAndUpkeep,
+}
+
+/// A manual clock's requests to be told when nothing is left to do at the present time.
+#[derive(Default)]
+pub(super) struct IdleRequests {
+    /// Requests are numbered in order, and this is the number of the latest.
     pub asked: u64,
+    /// The number of the latest request that the scheduler's thread has answered.
     pub answered: u64,
-    /// Whether the background duties are wanted too.
-    pub thorough: bool,
-    /// When there will next be something to do.
-    pub next: Option<i64>,
+    pub catch_up: CatchUp,
+    /// The answer: when there will next be something to do.
+    pub next_work: Option<i64>,
 }
 
 #[derive(Default)]
@@ -90,6 +103,7 @@ pub(super) struct Shared {
 }
 
 impl Shared {
+    /// Wakes the scheduler's thread without making it read the store.
     pub(super) fn nudge(&self) {
         self.state.lock().nudged = true;
         self.for_engine.notify_one();
@@ -103,6 +117,7 @@ impl Shared {
             && self.unpolled.load(Ordering::SeqCst) == 0
     }
 
+    /// Wakes the scheduler's thread if a batch of results is ready to be stored.
     pub(super) fn offer_batch(&self, state: &State) {
         if self.has_batch(state) {
             self.returned_count.store(state.returned.len(), Ordering::Relaxed);

@@ -1,16 +1,12 @@
-//! The one path by which a scheduler stops.
+//! The settings of a shutdown, and its wait for the runs that are going.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Mutex, MutexGuard};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use parking_lot::MutexGuard;
 
-use super::Core;
-use super::shared::{Phase, State};
-use crate::model::{Event, RunInfo};
-use crate::{Error, Result};
+use super::kind::Kind;
+use super::run::Run;
+use super::shared::{Phase, Shared, State};
 
 /// How a scheduler shuts down.
 ///
@@ -63,7 +59,7 @@ impl Shutdown {
     }
 }
 
-/// Who is waiting for a shutdown, since it cannot wait for runs that wait for it.
+/// The caller of a shutdown. It must not wait for runs that cannot end until it returns.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Waiter {
     /// The run that is making the call.
@@ -72,130 +68,43 @@ pub(super) struct Waiter {
     pub blocks_tasks: bool,
 }
 
-impl Core {
-    pub(super) fn waiter(&self) -> Waiter {
-        Waiter {
-            run: self.shared.calling_run(),
-            #[cfg(feature = "tokio")]
-            blocks_tasks: super::tasks::would_block_tasks(self.runtime.as_ref()),
-            #[cfg(not(feature = "tokio"))]
-            blocks_tasks: false,
+/// Waits out the grace period, interrupts the runs, and waits for them until the deadline.
+pub(super) fn stop_runs(
+    shared: &Shared,
+    state: &mut MutexGuard<'_, State>,
+    how: Shutdown,
+    waiter: Waiter,
+) {
+    if let Some(grace) = how.grace {
+        if !grace.is_zero() {
+            wait_for_runs(shared, state, waiter, grace);
         }
+        state.interrupting = true;
+        state.interrupt_all();
     }
+    wait_for_runs(shared, state, waiter, how.deadline);
+}
 
-    pub(super) fn shut_down(&self, how: Shutdown, waiter: Waiter) -> Vec<RunInfo> {
-        // Holding this keeps a start from slipping in between.
-        let mut setup = self.setup.lock();
-        let mut state = self.shared.state.lock();
-        if !matches!(state.phase, Phase::Stopping | Phase::Stopped) {
-            self.listeners.send(Event::ShuttingDown);
-            (state.phase, state.changed) =
-                (if setup.is_some() { Phase::Stopped } else { Phase::Stopping }, true);
-        }
-        let never_started = setup.take();
-        drop(setup);
-        state.in_shutdown.extend(waiter.run);
-        self.shared.for_engine.notify_one();
-        self.shared.for_handles.notify_all();
-
-        if let Some(grace) = how.grace {
-            if !grace.is_zero() {
-                self.wait_for_runs(&mut state, waiter, grace);
-            }
-            state.interrupting = true;
-            state.interrupt_all();
-        }
-        self.wait_for_runs(&mut state, waiter, how.deadline);
-        state.in_shutdown.retain(|&id| Some(id) != waiter.run);
-        let going: Vec<RunInfo> = state.active.values().map(super::Run::info).collect();
-        let stopped = state.phase == Phase::Stopped;
-        drop(state);
-
-        if never_started.is_some() {
-            self.listeners.send(Event::Stopped);
-            self.listeners.close();
-        }
-        if stopped {
-            self.thread.lock().take().map(std::thread::JoinHandle::join);
-            self.listeners.flush();
-        }
-        for run in going.iter().filter(|run| Some(run.run_id.0) != waiter.run) {
-            tracing::warn!(run_id = run.run_id.0, job = %run.job, "shutdown has stopped waiting for a run");
-        }
-        going
-    }
-
-    fn wait_for_runs(&self, state: &mut MutexGuard<'_, State>, waiter: Waiter, longest: Duration) {
-        let waiting = |state: &mut State| {
-            let excused = |(id, run): (&i64, &super::Run)| {
-                (waiter.run.is_some() && state.in_shutdown.contains(id))
-                    || (waiter.blocks_tasks && run.is_async())
-            };
-            let only_excused = !state.active.is_empty()
-                && !state.starting_runs
-                && state.active.iter().all(excused);
-            state.phase != Phase::Stopped && !only_excused
+fn wait_for_runs(
+    shared: &Shared,
+    state: &mut MutexGuard<'_, State>,
+    waiter: Waiter,
+    longest: Duration,
+) {
+    let waiting = |state: &mut State| {
+        let waits_for_caller = |(id, run): (&i64, &Run)| {
+            (waiter.run.is_some() && state.in_shutdown.contains(id))
+                || (waiter.blocks_tasks && run.kind() == Kind::Async)
         };
-        match Instant::now().checked_add(longest) {
-            Some(deadline) => {
-                _ = self.shared.for_handles.wait_while_until(state, waiting, deadline);
-            }
-            None => self.shared.for_handles.wait_while(state, waiting),
+        let all_wait_for_caller = !state.active.is_empty()
+            && !state.starting_runs
+            && state.active.iter().all(waits_for_caller);
+        state.phase != Phase::Stopped && !all_wait_for_caller
+    };
+    match Instant::now().checked_add(longest) {
+        Some(deadline) => {
+            _ = shared.for_handles.wait_while_until(state, waiting, deadline);
         }
-    }
-
-    pub(super) fn run_until_signal(&self, waiter: Waiter) -> Result<()> {
-        let signals = Signals::catch()
-            .map_err(|error| Error::System(format!("cannot handle signals: {error}")))?;
-        self.start_if_new()?;
-        let mut state = self.shared.state.lock();
-        while !signals.caught.load(Ordering::SeqCst)
-            && !matches!(state.phase, Phase::Stopping | Phase::Stopped)
-        {
-            self.shared.for_handles.wait_for(&mut state, Duration::from_millis(50));
-        }
-        drop(state);
-        self.shut_down(self.shutdown, waiter);
-        Ok(())
-    }
-}
-
-/// Catches SIGINT and SIGTERM while it lives. Repeats are ignored, since supervisors send them.
-struct Signals {
-    caught: Arc<AtomicBool>,
-    ids: Vec<signal_hook::SigId>,
-}
-
-/// How many `Signals` exist, and a flag that lets a signal end the process when none does. The
-/// system's default action cannot be put back, so it is emulated.
-static CATCHERS: Mutex<(usize, Option<Arc<AtomicBool>>)> = Mutex::new((0, None));
-
-impl Signals {
-    fn catch() -> std::io::Result<Self> {
-        let mut catchers = CATCHERS.lock();
-        let (caught, mut ids) = (Arc::new(AtomicBool::new(false)), Vec::new());
-        let fatal = catchers.1.clone().unwrap_or_default();
-        for signal in [SIGINT, SIGTERM] {
-            ids.push(signal_hook::flag::register(signal, caught.clone())?);
-            if catchers.1.is_none() {
-                signal_hook::flag::register_conditional_default(signal, fatal.clone())?;
-            }
-        }
-        fatal.store(false, Ordering::SeqCst);
-        *catchers = (catchers.0 + 1, Some(fatal));
-        Ok(Self { caught, ids })
-    }
-}
-
-impl Drop for Signals {
-    fn drop(&mut self) {
-        let mut catchers = CATCHERS.lock();
-        catchers.0 -= 1;
-        if let (0, Some(fatal)) = &*catchers {
-            fatal.store(true, Ordering::SeqCst);
-        }
-        for &id in &self.ids {
-            signal_hook::low_level::unregister(id);
-        }
+        None => shared.for_handles.wait_while(state, waiting),
     }
 }

@@ -2,15 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use crate::Error;
+use crate::error::Error;
 
 const FIRST_WAIT: Duration = Duration::from_millis(5);
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
-/// Other writers hold the lock for a moment all the time; that is not worth a warning.
+/// Other writers take the lock for a moment all the time; that is not worth a warning.
 const LOCK_TOLERANCE: Duration = Duration::from_secs(1);
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
-/// A stretch of failures.
+/// A series of failures with no success in between.
 #[derive(Default)]
 pub(super) struct Trouble {
     began: Option<Instant>,
@@ -21,11 +21,11 @@ pub(super) struct Trouble {
 }
 
 impl Trouble {
-    /// Notes a failure. True if it has been warned of, and listeners should hear of it too.
+    /// Notes a failure. Returns true if it logged a warning, which listeners should get too.
     pub(super) fn note(&mut self, error: &Error) -> bool {
         let now = Instant::now();
         let began = *self.began.get_or_insert(now);
-        // A wait for the lock has had its pauses already, and must end as soon as the lock is free.
+        // The store has already waited for the lock, and a further pause would only delay firing.
         let locked = matches!(error, Error::Busy);
         self.wait =
             if locked { Duration::ZERO } else { (self.wait * 2).clamp(FIRST_WAIT, LONGEST_WAIT) };
@@ -46,10 +46,11 @@ impl Trouble {
     }
 
     /// Lets the next attempt come at once, but keeps warnings as rare as they were.
-    pub(super) fn forgive(&mut self) {
+    pub(super) fn reset_wait(&mut self) {
         *self = Self { warned: self.warned, ..Self::default() };
     }
 
+    /// Ends the series, and logs the recovery if a failure was logged.
     pub(super) fn end(&mut self) {
         if std::mem::take(self).warned.is_some() {
             tracing::info!("the database is working again");
