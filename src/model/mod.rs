@@ -21,6 +21,7 @@ pub use run::{Cause, Completion, FiringId, InterruptReason, Outcome, RunId, RunI
 pub(crate) use run::{Origin, Retry};
 pub(crate) use state::Situation;
 pub use state::{TriggerState, TriggerStatus};
+pub(crate) use trigger::same_text;
 pub use trigger::{IfExists, Trigger, TriggerInfo};
 
 /// JSON text for a `job_data` cell.

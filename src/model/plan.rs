@@ -1,7 +1,7 @@
 //! A trigger's next time after its row has been written or edited.
 
-use super::Trigger;
 use super::limits::Checked;
+use super::trigger::{Trigger, same_text};
 use crate::schedule::{MisfirePolicy, Timetable};
 
 /// A start time that its caller read from the clock just before writing the row still counts.
@@ -56,10 +56,6 @@ impl Edit {
 /// Whether a change gives up a firing that is already due.
 pub(crate) fn changes_schedule(old: &Trigger, new: &Trigger) -> bool {
     !same_text(&old.schedule, &new.schedule) || !same_text(&old.time_zone, &new.time_zone)
-}
-
-pub(crate) fn same_text(a: &str, b: &str) -> bool {
-    a.trim().eq_ignore_ascii_case(b.trim())
 }
 
 /// A row whose next time is to be computed.

@@ -191,7 +191,7 @@ impl Trigger {
 
     /// Whether its schedule is `once`, even if the rest of it cannot be read.
     pub(crate) fn is_once(&self) -> bool {
-        super::plan::same_text(&self.schedule, "once")
+        same_text(&self.schedule, "once")
     }
 
     /// The start as it is stored: rounded up, so that nothing fires before the time given.
@@ -216,6 +216,11 @@ impl Trigger {
     pub(crate) fn invalid(&self, reason: impl std::fmt::Display) -> Error {
         Error::invalid(format_args!("trigger {}", self.key), reason)
     }
+}
+
+/// Whether two cells say the same, whatever their letter case and the spaces around them.
+pub(crate) fn same_text(a: &str, b: &str) -> bool {
+    a.trim().eq_ignore_ascii_case(b.trim())
 }
 
 /// A stored trigger, and where it stands.

@@ -1,36 +1,25 @@
-//! [`JobStore`]: every change of state, written once for all databases.
+//! [`JobStore`]: the handle on a database, and how it runs a transaction.
 //!
-//! Each rule is a method of `Work`, one transaction. The public calls and a scheduler's turn are
-//! both made of those methods. SQL lives in the drivers, behind `db`.
+//! Its public calls are in `api`. They are made of the `rules`, which reach SQL through `driver`.
 
-mod by_hand;
-mod cells;
-mod changes;
-mod columns;
-mod company;
-mod copy;
-mod db;
-mod declare;
-mod define;
-mod finish;
-mod fire;
-mod instance;
-mod lanes;
+mod api;
+mod driver;
+mod group_commit;
 mod options;
-mod pending;
-#[cfg(feature = "postgres")]
-mod postgres;
-mod queries;
-mod retention;
-mod review;
-mod rows;
-mod sqlite;
-mod start;
-mod turn;
-mod upkeep;
-mod work;
+mod rules;
 
-use std::path::Path;
+pub use api::changes::Changes;
+pub(crate) use api::turns::{Caller, Upkeep};
+pub use api::verbs::{Acquired, Declined, Fired, Firing};
+pub use driver::database::Durability;
+pub use options::StoreOptions;
+pub(crate) use rules::dispatch::request::{
+    Favoured, LastTurn, Load, Outside, Pool, Purpose, Report, Turn,
+};
+pub(crate) use rules::runs::finish::Finished;
+pub(crate) use rules::runs::started::Started;
+pub use rules::upkeep::instances::Instance;
+
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -38,18 +27,10 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 
-pub use changes::Changes;
-pub(crate) use finish::Finished;
-pub use instance::{Acquired, Declined, Fired, Firing, Instance};
-pub use options::{Durability, StoreOptions};
-pub(crate) use start::Started;
-pub(crate) use turn::{Caller, Pool, Report, Turn};
-pub(crate) use upkeep::Upkeep;
-
-use self::company::Company;
-use self::db::{Access, Body, Database, Tx};
-use self::retention::Retention;
-use self::work::{Parsed, Work};
+use self::driver::database::{Access, Body, Database, Tx};
+use self::group_commit::GroupCommit;
+use self::rules::cache::Parsed;
+use self::rules::txn::{Settings, Txn};
 use crate::clock::{Time, instant};
 use crate::model::StoreFailure;
 use crate::{Error, Result};
@@ -80,20 +61,14 @@ pub struct JobStore {
 struct Inner {
     database: Box<dyn Database>,
     settings: Settings,
-    company: Company,
+    busy_timeout: Duration,
+    group_commit: GroupCommit,
     /// One cache for each transaction that has been open at the same time.
     parsed: Mutex<Vec<Parsed>>,
     /// Commits through this handle, which the database does not report as outside changes.
     commits: AtomicU64,
     watchers: Mutex<Vec<Weak<dyn Watcher>>>,
     last_error: Mutex<Option<StoreFailure>>,
-}
-
-struct Settings {
-    time: Time,
-    busy_timeout: Duration,
-    misfire_threshold: i64,
-    retention: Retention,
 }
 
 /// A scheduler that wants to hear at once of changes made through the same handle.
@@ -109,29 +84,6 @@ struct Done<T> {
 }
 
 impl JobStore {
-    /// Opens a SQLite file with the default settings. The file and the tables are created if they
-    /// are missing, and a new file is readable by its owner only. The file may hold the
-    /// application's own tables too. It must be on a local disk.
-    ///
-    /// With the feature `postgres`, a `postgres://` URL opens that database in the same way.
-    ///
-    /// # Errors
-    /// [`Error::Open`] if the file cannot be opened, is not a database, or was written by a newer
-    /// version of Quartzite. It is left untouched.
-    pub fn open(location: impl AsRef<Path>) -> Result<Self> {
-        Self::options().open(location)
-    }
-
-    /// Opens a store that lives in memory, until its last handle is dropped.
-    pub fn in_memory() -> Result<Self> {
-        Self::options().in_memory()
-    }
-
-    /// Settings for opening a store, starting from the defaults.
-    pub fn options() -> StoreOptions {
-        StoreOptions::default()
-    }
-
     /// The time by the store's clock.
     pub fn now(&self) -> DateTime<Utc> {
         instant(self.time().now())
@@ -147,11 +99,12 @@ impl JobStore {
         self.inner.database.location()
     }
 
-    fn new(database: Box<dyn Database>, settings: Settings) -> Self {
+    fn new(database: Box<dyn Database>, settings: Settings, busy_timeout: Duration) -> Self {
         let inner = Inner {
             database,
             settings,
-            company: Company::default(),
+            busy_timeout,
+            group_commit: GroupCommit::default(),
             parsed: Mutex::default(),
             commits: AtomicU64::new(0),
             watchers: Mutex::default(),
@@ -181,13 +134,13 @@ impl JobStore {
             Some(StoreFailure { time: self.now(), message: error.to_string() });
     }
 
-    fn read<T>(&self, body: impl FnMut(&mut Work<'_>) -> Result<T>) -> Result<T> {
-        Ok(self.transact(Access::Read, self.inner.settings.busy_timeout, body)?.value)
+    fn read<T>(&self, body: impl FnMut(&mut Txn<'_>) -> Result<T>) -> Result<T> {
+        Ok(self.transact(Access::Read, self.inner.busy_timeout, body)?.value)
     }
 
     /// Commits a change, and tells the schedulers on this handle if it concerns them.
-    fn write<T>(&self, body: impl FnMut(&mut Work<'_>) -> Result<T>) -> Result<T> {
-        let done = self.transact(Access::Write, self.inner.settings.busy_timeout, body)?;
+    fn write<T>(&self, body: impl FnMut(&mut Txn<'_>) -> Result<T>) -> Result<T> {
+        let done = self.transact(Access::Write, self.inner.busy_timeout, body)?;
         if done.wake.is_some_and(|time| time <= self.time().now() + NOTICED_WITHIN_MS) {
             let watchers: Vec<_> =
                 self.inner.watchers.lock().iter().filter_map(Weak::upgrade).collect();
@@ -196,24 +149,35 @@ impl JobStore {
         Ok(done.value)
     }
 
+    /// Like `write`, but may share its transaction with other callers' changes.
+    fn write_shared<T: Send + 'static>(
+        &self,
+        change: impl Fn(&mut Txn<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if !self.inner.database.has_one_writer() {
+            return self.write(change);
+        }
+        self.inner.group_commit.submit(change, &|body| self.write(body))
+    }
+
     fn transact<T>(
         &self,
         access: Access,
         patience: Duration,
-        body: impl FnMut(&mut Work<'_>) -> Result<T>,
+        body: impl FnMut(&mut Txn<'_>) -> Result<T>,
     ) -> Result<Done<T>> {
-        self.work_through(|body| self.inner.database.transact(access, patience, body), body)
+        self.run_rules(|body| self.inner.database.transact(access, patience, body), body)
     }
 
     /// Runs the store's rules in the transaction that `transact` makes.
-    fn work_through<T>(
+    fn run_rules<T>(
         &self,
         transact: impl FnOnce(Body<'_>) -> Result<()>,
-        mut body: impl FnMut(&mut Work<'_>) -> Result<T>,
+        mut body: impl FnMut(&mut Txn<'_>) -> Result<T>,
     ) -> Result<Done<T>> {
         let mut done = None;
         transact(&mut |tx| {
-            done = Some(self.work_in(tx, &mut body)?);
+            done = Some(self.run_rules_in(tx, &mut body)?);
             Ok(())
         })?;
         let done = done.ok_or_else(|| Error::Database("the transaction did not run".into()))?;
@@ -224,16 +188,16 @@ impl JobStore {
     }
 
     /// Runs the store's rules in a transaction that is already open.
-    fn work_in<T>(
+    fn run_rules_in<T>(
         &self,
         tx: &mut dyn Tx,
-        body: impl FnOnce(&mut Work<'_>) -> Result<T>,
+        body: impl FnOnce(&mut Txn<'_>) -> Result<T>,
     ) -> Result<Done<T>> {
         let mut parsed = self.inner.parsed.lock().pop().unwrap_or_default();
-        let done = Work::new(tx, &self.inner.settings, &mut parsed).and_then(|mut work| {
-            let value = body(&mut work)?;
-            work.flush()?;
-            Ok(Done { value, wake: work.wake, wrote: work.tx.has_written() })
+        let done = Txn::new(tx, &self.inner.settings, &mut parsed).and_then(|mut txn| {
+            let value = body(&mut txn)?;
+            txn.flush()?;
+            Ok(Done { value, wake: txn.wake, wrote: txn.tx.has_written() })
         });
         self.inner.parsed.lock().push(parsed);
         done

@@ -4,26 +4,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::db::Database;
-use super::retention::Retention;
-use super::sqlite::Sqlite;
-use super::{JobStore, Settings};
+use super::JobStore;
+use super::driver::database::{Database, Durability, OpenSettings};
+use super::driver::sqlite::Sqlite;
+use super::rules::txn::{Retention, Settings};
 use crate::clock::{Clock, Time, millis};
 use crate::{Error, Result};
 
 const POSTGRES_SCHEMES: [&str; 2] = ["postgres", "postgresql"];
-
-/// What a commit survives.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Durability {
-    /// A power cut: every commit is synced to disk before it is acknowledged.
-    #[default]
-    Full,
-    /// A crash of the program. After a power cut the store is intact, but its last commits may be
-    /// undone: a pause can be lost and a firing repeated.
-    Relaxed,
-}
 
 /// Settings for opening a [`JobStore`]. They belong to the handle, except for those that say how
 /// much history is kept.
@@ -38,11 +26,7 @@ pub enum Durability {
 #[derive(Clone)]
 #[must_use]
 pub struct StoreOptions {
-    pub(super) durability: Durability,
-    pub(super) must_exist: bool,
-    pub(super) busy_timeout: Duration,
-    #[cfg(feature = "postgres")]
-    pub(super) lease: Duration,
+    open: OpenSettings,
     clock: Option<Arc<dyn Clock>>,
     misfire_threshold: Duration,
     retention: Retention,
@@ -51,11 +35,13 @@ pub struct StoreOptions {
 impl Default for StoreOptions {
     fn default() -> Self {
         Self {
-            durability: Durability::default(),
-            must_exist: false,
-            busy_timeout: Duration::from_secs(10),
-            #[cfg(feature = "postgres")]
-            lease: Duration::from_secs(15),
+            open: OpenSettings {
+                durability: Durability::default(),
+                must_exist: false,
+                busy_timeout: Duration::from_secs(10),
+                #[cfg(feature = "postgres")]
+                lease: Duration::from_secs(15),
+            },
             clock: None,
             misfire_threshold: Duration::from_secs(60),
             retention: Retention::default(),
@@ -65,25 +51,55 @@ impl Default for StoreOptions {
 
 impl std::fmt::Debug for StoreOptions {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("StoreOptions").field("durability", &self.durability).finish_non_exhaustive()
+        f.debug_struct("StoreOptions")
+            .field("durability", &self.open.durability)
+            .finish_non_exhaustive()
+    }
+}
+
+impl JobStore {
+    /// Opens a SQLite file with the default settings. The file and the tables are created if they
+    /// are missing, and a new file is readable by its owner only. The file may hold the
+    /// application's own tables too. It must be on a local disk.
+    ///
+    /// With the feature `postgres`, a `postgres://` URL opens that database in the same way.
+    ///
+    /// # Errors
+    /// [`Error::Open`] if the file cannot be opened, is not a database, or was written by a newer
+    /// version of Quartzite. It is left untouched.
+    pub fn open(location: impl AsRef<Path>) -> Result<Self> {
+        Self::options().open(location)
+    }
+
+    /// Opens a store that lives in memory, until its last handle is dropped.
+    pub fn in_memory() -> Result<Self> {
+        Self::options().in_memory()
+    }
+
+    /// Settings for opening a store, starting from the defaults.
+    pub fn options() -> StoreOptions {
+        StoreOptions::default()
     }
 }
 
 impl StoreOptions {
     /// What a commit survives. Default: [`Durability::Full`].
-    pub fn durability(self, durability: Durability) -> Self {
-        Self { durability, ..self }
+    pub fn durability(mut self, durability: Durability) -> Self {
+        self.open.durability = durability;
+        self
     }
 
     /// Fails, and creates nothing, if the file or Quartzite's tables are not there.
-    pub fn must_exist(self) -> Self {
-        Self { must_exist: true, ..self }
+    pub fn must_exist(mut self) -> Self {
+        self.open.must_exist = true;
+        self
     }
 
     /// How long a call waits for another connection's lock before it fails with
     /// [`Error::Busy`](crate::Error::Busy). A scheduler waits for ever. Default: 10 seconds.
-    pub fn busy_timeout(self, busy_timeout: Duration) -> Self {
-        Self { busy_timeout, ..self }
+    pub fn busy_timeout(mut self, busy_timeout: Duration) -> Self {
+        self.open.busy_timeout = busy_timeout;
+        self
     }
 
     /// On PostgreSQL, how long an instance counts as alive after it was last heard from. It renews
@@ -91,8 +107,9 @@ impl StoreOptions {
     /// thirds of it. Too short, and a hiccup stops healthy runs; too long, and a dead instance's
     /// runs wait. It is kept between a second and a day. Default: 15 seconds.
     #[cfg(feature = "postgres")]
-    pub fn lease(self, lease: Duration) -> Self {
-        Self { lease: lease.clamp(Duration::from_secs(1), Duration::from_secs(86_400)), ..self }
+    pub fn lease(mut self, lease: Duration) -> Self {
+        self.open.lease = lease.clamp(Duration::from_secs(1), Duration::from_secs(86_400));
+        self
     }
 
     /// Takes the time from this clock. Default: the system's, or on PostgreSQL the server's.
@@ -143,10 +160,10 @@ impl StoreOptions {
                     "write it as postgres://user:password@host/database",
                 ));
             }
-            None => Box::new(Sqlite::open(location, &self)?),
+            None => Box::new(Sqlite::open(location, &self.open)?),
             #[cfg(feature = "postgres")]
             Some((scheme, url)) if POSTGRES_SCHEMES.contains(&scheme.as_str()) => {
-                Box::new(super::postgres::Postgres::open(url, &self)?)
+                Box::new(super::driver::postgres::Postgres::open(url, &self.open)?)
             }
             Some((scheme, _)) if POSTGRES_SCHEMES.contains(&scheme.as_str()) => {
                 return Err(refuse(
@@ -158,7 +175,7 @@ impl StoreOptions {
                 return Err(refuse(scheme, "give the path of a SQLite file, or a postgres:// URL"));
             }
         };
-        let store = JobStore::new(database, self.settings());
+        let store = self.store_on(database);
         // The first transaction sets the store's clock by the database's.
         store.read(|_| Ok(()))?;
         Ok(store)
@@ -166,16 +183,16 @@ impl StoreOptions {
 
     /// Opens a store that lives in memory; see [`JobStore::in_memory`].
     pub fn in_memory(self) -> Result<JobStore> {
-        Ok(JobStore::new(Box::new(Sqlite::in_memory()?), self.settings()))
+        Ok(self.store_on(Box::new(Sqlite::in_memory()?)))
     }
 
-    pub(super) fn settings(self) -> Settings {
-        Settings {
+    pub(super) fn store_on(self, database: Box<dyn Database>) -> JobStore {
+        let settings = Settings {
             time: Time::new(self.clock),
-            busy_timeout: self.busy_timeout,
             misfire_threshold: millis(self.misfire_threshold),
             retention: self.retention,
-        }
+        };
+        JobStore::new(database, settings, self.open.busy_timeout)
     }
 }
 

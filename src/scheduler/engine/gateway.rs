@@ -13,7 +13,10 @@ use crate::scheduler::kind::Kind;
 use crate::scheduler::listeners::Listeners;
 use crate::scheduler::run::Run;
 use crate::scheduler::shared::{Returned, Shared};
-use crate::store::{Caller, Finished, Instance, JobStore, Pool, Report, Started, Turn, Upkeep};
+use crate::store::{
+    Caller, Favoured, Finished, Instance, JobStore, LastTurn, Load, Outside, Pool, Purpose, Report,
+    Started, Turn, Upkeep,
+};
 
 /// Why the engine wants a turn. Several reasons may be true at once.
 #[derive(Clone, Copy)]
@@ -52,8 +55,7 @@ pub(super) struct Gateway {
     last: Report,
     /// A turn has failed in such a way that it may or may not have committed.
     in_doubt: bool,
-    /// Whether pending runs go before triggers. It alternates, so that neither starves.
-    pending_first: bool,
+    favoured: Favoured,
     /// The store's count of outside commits at the last poll, if it could be read.
     changes: Option<(u64, u64)>,
     upkeep: Upkeep,
@@ -74,7 +76,7 @@ impl Gateway {
             failure_job,
             last: Report::default(),
             in_doubt: false,
-            pending_first: false,
+            favoured: Favoured::Triggers,
             changes: None,
             upkeep: Upkeep::default(),
             upkeep_trouble: Trouble::default(),
@@ -120,22 +122,34 @@ impl Gateway {
         let turn = Turn {
             finished: &finished.collect::<Vec<_>>(),
             pools: &kinds.iter().map(pool).collect::<Vec<_>>(),
-            idle: pools.is_idle(),
-            expects_work: reasons.work_is_due,
-            look_around: reasons.store_changed,
-            pending_first: self.pending_first,
-            holding: self.last.holding,
+            purpose: match reasons {
+                Reasons { leaving: true, .. } => Purpose::Leave,
+                Reasons { work_is_due: true, .. } => Purpose::StartDueWork,
+                _ => Purpose::Check,
+            },
+            last_turn: if self.in_doubt {
+                LastTurn::InDoubt
+            } else if reasons.retrying || !self.last.deferred.is_empty() {
+                LastTurn::MetLock
+            } else {
+                LastTurn::Committed
+            },
+            outside: if reasons.store_changed { Outside::Changed } else { Outside::Quiet },
+            load: if pools.is_idle() { Load::Idle } else { Load::Busy },
+            favoured: self.favoured,
+            acquisitions: self.last.acquisitions,
             watch: &watched.iter().map(Run::started).collect::<Vec<_>>(),
-            in_doubt: self.in_doubt,
-            wary: reasons.retrying || !self.last.deferred.is_empty(),
+
             known_runs: &|| shared.state.lock().active.keys().copied().collect(),
-            leaving: reasons.leaving,
         };
         self.last = self.store.turn(self.caller(), &turn)?;
         self.in_doubt = false;
         let report = &mut self.last;
         if !report.started.is_empty() {
-            self.pending_first = !self.pending_first;
+            self.favoured = match self.favoured {
+                Favoured::Triggers => Favoured::PendingRuns,
+                Favoured::PendingRuns => Favoured::Triggers,
+            };
         }
         Ok(Committed {
             started: std::mem::take(&mut report.started),

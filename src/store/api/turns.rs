@@ -1,0 +1,124 @@
+//! The calls that a scheduler's thread makes.
+
+use std::time::Duration;
+
+use crate::model::{Event, InstanceInfo, Key, limits};
+use crate::store::JobStore;
+use crate::store::driver::database::{Access, Body, OnLapse};
+use crate::store::rules::dispatch::request::{LastTurn, Purpose, Report, Turn};
+use crate::store::rules::dispatch::turn;
+use crate::store::rules::txn::Txn;
+use crate::store::rules::upkeep::heal::Healing;
+use crate::store::rules::upkeep::instances::Instance;
+use crate::store::rules::upkeep::prune::Passes;
+use crate::store::rules::upkeep::{heal, instances, prune, recover};
+use crate::{Error, Result};
+
+/// How long a scheduler waits for the write lock before it looks at its timers again.
+const PATIENCE: Duration = Duration::from_millis(50);
+
+/// Who is asking, for every transaction of a scheduler.
+#[derive(Clone, Copy)]
+pub(crate) struct Caller<'a> {
+    pub instance: &'a Instance,
+    pub failure_job: Option<&'a Key>,
+    /// Whether to gather events.
+    pub has_listeners: bool,
+}
+
+/// Where each chore has got to.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Upkeep {
+    healing: Healing,
+    pruning: Passes,
+}
+
+impl Upkeep {
+    pub(crate) fn add_runs(&mut self, count: usize) {
+        self.pruning.add_runs(count);
+    }
+
+    /// Whether so many runs have ended that pruning cannot wait for the next sweep.
+    pub(crate) fn is_behind(&self) -> bool {
+        self.pruning.is_behind()
+    }
+}
+
+impl JobStore {
+    /// An instance that counts as alive. If it cannot be registered now, its first turn does that.
+    pub(crate) fn new_instance(
+        &self,
+        name: &str,
+        mut handlers: Vec<String>,
+        on_lapse: OnLapse,
+    ) -> Result<Instance> {
+        limits::name("name", name).map_err(|reason| Error::invalid("instance", reason))?;
+        handlers.sort_unstable();
+        handlers.dedup();
+        let id = format!("{name}-{:010x}", fastrand::u64(..1 << 40));
+        let presence = self.inner.database.announce(&id, on_lapse)?;
+        let info = InstanceInfo { id, handlers, started_time: self.now() };
+        let instance = Instance::new(info, presence);
+        // A database that is locked or failing may recover. One that is read-only will not.
+        match self
+            .transact(Access::Write, Duration::ZERO, |txn| instances::register(txn, &instance))
+        {
+            Err(error @ Error::Invalid { .. }) => Err(error),
+            _ => Ok(instance),
+        }
+    }
+
+    pub(crate) fn turn(&self, caller: Caller<'_>, request: &Turn<'_>) -> Result<Report> {
+        let writes = request.purpose != Purpose::Check
+            || request.last_turn == LastTurn::InDoubt
+            || !request.finished.is_empty();
+        let access = if writes { Access::Write } else { Access::WriteIfNeeded };
+        let (report, events) =
+            self.as_scheduler(caller, access, |txn| turn::take(txn, caller.instance, request))?;
+        Ok(Report { events, ..report })
+    }
+
+    /// Recovers the runs of dead instances and heals stuck rows. True if it changed anything.
+    pub(crate) fn sweep(
+        &self,
+        caller: Caller<'_>,
+        upkeep: &mut Upkeep,
+    ) -> Result<(bool, Vec<Event>)> {
+        let ((healing, changed), events) =
+            self.as_scheduler(caller, Access::WriteIfNeeded, |txn| {
+                let alive = recover::from_dead_instances(txn, caller.instance)?;
+                Ok((heal::stuck_states(txn, upkeep.healing, &alive)?, txn.tx.has_written()))
+            })?;
+        upkeep.healing = healing;
+        Ok((changed, events))
+    }
+
+    /// Takes one small step of pruning, if one is due.
+    pub(crate) fn prune_step(&self, caller: Caller<'_>, upkeep: &mut Upkeep) -> Result<()> {
+        let passes = upkeep.pruning.begin_if_due(self.time().ticks());
+        if passes.is_under_way() {
+            ((upkeep.pruning, _), _) =
+                self.as_scheduler(caller, Access::WriteIfNeeded, |txn| prune::step(txn, passes))?;
+        }
+        Ok(())
+    }
+
+    /// Runs one of a scheduler's transactions, and returns its events with its result.
+    fn as_scheduler<T>(
+        &self,
+        caller: Caller<'_>,
+        access: Access,
+        mut body: impl FnMut(&mut Txn<'_>) -> Result<T>,
+    ) -> Result<(T, Vec<Event>)> {
+        let transact = |body: Body<'_>| self.inner.database.take_turn(access, PATIENCE, body);
+        let done = self.run_rules(transact, |txn| {
+            txn.has_listeners = caller.has_listeners;
+            txn.failure_job = caller.failure_job.cloned();
+            Ok((body(txn)?, std::mem::take(&mut txn.events)))
+        })?;
+        if done.wrote {
+            caller.instance.count_commit();
+        }
+        Ok(done.value)
+    }
+}

@@ -1,0 +1,63 @@
+//! Whole tables, for copying a store.
+
+use super::cells::Cells;
+use super::runs::identity;
+use crate::Result;
+
+/// A table whose columns are the same in every database.
+pub(crate) struct Table {
+    pub name: &'static str,
+    pub columns: &'static str,
+}
+
+pub(crate) const TABLES: [Table; 9] = [
+    Table {
+        name: "quartzite_jobs",
+        columns: "job_id, job_name, job_group, handler, job_data, description, concurrency, when_busy, recover, max_retries,
+                  retry_delay_ms, timeout_ms, shards, shard_parameters, on_success, on_failure, declared",
+    },
+    Table {
+        name: "quartzite_triggers",
+        columns: "trigger_id, trigger_name, trigger_group, job_name, job_group, schedule, time_zone, start_time, end_time,
+                  repeat_count, calendar_name, misfire_policy, priority, job_data, trigger_state, next_fire_time,
+                  prev_fire_time, error, edit, edit_time, job_handler, serial_job, owner, shift_ms, firings, last_run,
+                  deferred_edit, dropped_time, skipping, retired, declared",
+    },
+    Table { name: "quartzite_calendars", columns: "calendar_name, excludes" },
+    Table { name: "quartzite_pauses", columns: "scope, name" },
+    Table {
+        name: "quartzite_pending_runs",
+        columns: concat!(identity!(), ", origin, retries, recoveries, job_data, cause, handler, hold"),
+    },
+    Table {
+        name: "quartzite_running_runs",
+        columns: concat!(identity!(), ", origin, retries, recoveries, job_data, cause, instance, started_time, interrupt"),
+    },
+    Table {
+        name: "quartzite_finished_runs",
+        columns: concat!(identity!(), ", instance, started_time, finished_time, outcome, error, output, job_data"),
+    },
+    Table { name: "quartzite_firings", columns: "firing_id, shards_left, verdict" },
+    Table { name: "quartzite_saved_states", columns: "owner_id, shard, state" },
+];
+
+/// The rest of this table describes the database and not the store.
+pub(crate) const NOTES: Table = Table { name: "quartzite_meta", columns: "name, value" };
+
+/// The highest ids that have ever been given out.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct HighestIds {
+    pub job: i64,
+    pub trigger: i64,
+    pub run: i64,
+}
+
+/// Whole tables, for copying a store. What is loaded is stored as it is, and counts as no edit.
+pub(crate) trait Bulk {
+    fn count_rows(&mut self, table: &Table) -> Result<u64>;
+    fn dump(&mut self, table: &Table, each: &mut dyn FnMut(Cells<'_>) -> Result<()>) -> Result<()>;
+    /// Each row is a list of nulls, integers and strings.
+    fn load(&mut self, table: &Table, rows: &[Vec<serde_json::Value>]) -> Result<()>;
+    fn highest_ids(&mut self) -> Result<HighestIds>;
+    fn raise_ids(&mut self, ids: HighestIds) -> Result<()>;
+}

@@ -1,0 +1,20 @@
+//! The PostgreSQL driver: a pool of connections, row locks, and a lease for each instance.
+
+mod bulk;
+mod calendars;
+mod connection;
+mod firings;
+mod health;
+mod history;
+mod instances;
+mod jobs;
+mod lanes;
+mod notes;
+mod pauses;
+mod pending;
+mod pruning;
+mod running;
+mod runs;
+mod triggers;
+
+pub(crate) use connection::database::Postgres;

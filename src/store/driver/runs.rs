@@ -1,0 +1,157 @@
+//! What pending, running and finished runs have in common.
+
+use super::cells::Cells;
+use super::trigger_row::TriggerRef;
+use crate::clock::instant;
+use crate::model::{Cause, FiringId, Key, Origin, Outcome, RunId, RunInfo};
+
+/// What a run carries through all three of its stages.
+#[derive(Clone, Debug)]
+pub(crate) struct RunRow {
+    pub id: i64,
+    /// The id of the firing's first run.
+    pub firing: i64,
+    pub job: Key,
+    pub trigger: Option<TriggerRef>,
+    /// Which of its trigger's firings it belongs to.
+    pub ordinal: i64,
+    pub shard: u32,
+    pub shards: u32,
+    pub attempt: u32,
+    pub scheduled: i64,
+    pub due: i64,
+    pub origin: Origin,
+    pub retries: u32,
+    /// How many times in a row its process has died under it.
+    pub recoveries: u32,
+    /// JSON that was given when it was fired by hand.
+    pub data: Option<String>,
+    /// JSON of a [`Cause`].
+    pub cause: Option<String>,
+}
+
+impl RunRow {
+    /// The first run of a firing.
+    pub(crate) fn first(id: i64, job: Key, origin: Origin, scheduled: i64) -> Self {
+        Self {
+            id,
+            firing: id,
+            job,
+            trigger: None,
+            ordinal: 0,
+            shard: 0,
+            shards: 1,
+            attempt: 1,
+            scheduled,
+            due: scheduled,
+            origin,
+            retries: 0,
+            recoveries: 0,
+            data: None,
+            cause: None,
+        }
+    }
+
+    /// This run as pending or, given its instance and start, as running.
+    pub(crate) fn info(&self, started: Option<(&str, i64)>) -> RunInfo {
+        RunInfo {
+            run_id: RunId(self.id),
+            firing_id: FiringId(self.firing),
+            job: self.job.clone(),
+            trigger: self.trigger.as_ref().map(|trigger| trigger.key.clone()),
+            shard: self.shard,
+            shards: self.shards,
+            attempt: self.attempt,
+            instance: started.map(|(instance, _)| instance.to_owned()),
+            scheduled_time: instant(self.scheduled),
+            due_time: instant(self.due),
+            started_time: started.map(|(_, time)| instant(time)),
+            finished_time: None,
+            outcome: if started.is_some() { Outcome::Running } else { Outcome::Pending },
+            error: None,
+            output: None,
+        }
+    }
+
+    pub(crate) fn finished_info(&self, started: Option<(&str, i64)>, end: &End<'_>) -> RunInfo {
+        RunInfo {
+            finished_time: Some(instant(end.time)),
+            outcome: end.outcome,
+            error: end.error.map(str::to_owned),
+            output: end.output.map(str::to_owned),
+            ..self.info(started)
+        }
+    }
+
+    pub(crate) fn as_cause(&self, end: &End<'_>) -> Cause {
+        let RunInfo { firing_id, run_id, job, trigger, scheduled_time, error, output, .. } =
+            self.finished_info(None, end);
+        let (shard, attempt, outcome) = (self.shard, self.attempt, end.outcome);
+        Cause {
+            firing_id,
+            run_id,
+            job,
+            trigger,
+            scheduled_time,
+            shard,
+            attempt,
+            outcome,
+            error,
+            output,
+        }
+    }
+}
+
+/// How a run ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct End<'a> {
+    pub time: i64,
+    pub outcome: Outcome,
+    pub error: Option<&'a str>,
+    pub output: Option<&'a str>,
+}
+
+impl<'a> End<'a> {
+    /// The end of a run that no handler reported on.
+    pub(crate) fn because(time: i64, outcome: Outcome, reason: &'a str) -> Self {
+        Self { time, outcome, error: Some(reason), output: None }
+    }
+}
+
+/// The columns that all three tables of runs begin with.
+macro_rules! identity {
+    () => {
+        "run_id, firing_id, job_group, job_name, trigger_id, trigger_group, trigger_name, ordinal, shard, shards,
+         attempt, scheduled_time, due_time"
+    };
+}
+
+pub(super) use identity;
+
+pub(super) fn identity_of(cells: &mut Cells<'_>) -> RunRow {
+    let (id, firing, job) = (cells.int(), cells.int(), cells.key());
+    let (trigger_id, key) = (cells.optional_int(), cells.key());
+    RunRow {
+        firing,
+        trigger: trigger_id.map(|id| TriggerRef { id, key }),
+        ordinal: cells.int(),
+        shard: cells.number(),
+        shards: cells.number(),
+        attempt: cells.number(),
+        scheduled: cells.int(),
+        due: cells.int(),
+        ..RunRow::first(id, job, Origin::Schedule, 0)
+    }
+}
+
+pub(super) fn run_row(cells: &mut Cells<'_>) -> RunRow {
+    let run = identity_of(cells);
+    RunRow {
+        origin: Origin::from_number(cells.int()),
+        retries: cells.number(),
+        recoveries: cells.number(),
+        data: cells.optional_string(),
+        cause: cells.optional_string(),
+        ..run
+    }
+}

@@ -1,0 +1,127 @@
+//! One writer connection and a pool of readers, and how a transaction is run on them.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
+use r2d2_sqlite::SqliteConnectionManager;
+
+use super::failure::failure;
+use super::file::FileIdentity;
+use super::liveness::Liveness;
+use super::pace::Pace;
+use super::rollback::RollbackOnDrop;
+use super::tx::SqliteTx;
+use crate::rusqlite::Connection;
+use crate::store::driver::database::{Access, Body, Database, OnLapse, Presence};
+use crate::{Error, Result};
+
+pub(crate) struct Sqlite {
+    /// Declared before the writer, so that the writer closes last and folds the WAL into the file.
+    pub(super) readers: Option<r2d2::Pool<SqliteConnectionManager>>,
+    pub(in crate::store::driver::sqlite) writer: Mutex<Connection>,
+    pub(super) file: Option<(PathBuf, FileIdentity)>,
+    /// Tells this store from any other, when an application lends its own connection.
+    pub(super) store_id: String,
+    pub(super) liveness: Liveness,
+    pub(super) pace: Mutex<Pace>,
+}
+
+impl Sqlite {
+    /// Makes one attempt. `Ok(false)` means that a read-only transaction wanted to write.
+    fn attempt(&self, connection: &Connection, access: Access, body: Body<'_>) -> Result<bool> {
+        let run = |sql| {
+            connection
+                .prepare_cached(sql)
+                .and_then(|mut statement| statement.execute([]))
+                .map_err(failure)
+        };
+        run(if access == Access::Write { "BEGIN IMMEDIATE" } else { "BEGIN" })?;
+        let _open = RollbackOnDrop(connection);
+        let mut tx = SqliteTx::new(connection, &self.liveness, access);
+        match body(&mut tx) {
+            Err(_) if tx.has_tried_to_write() && access == Access::WriteIfNeeded => Ok(false),
+            result => result.and_then(|()| run("COMMIT")).map(|_| true),
+        }
+    }
+
+    /// What is written to a file that has been deleted or replaced is lost, so it is refused.
+    fn check_file(&self) -> Result<()> {
+        match &self.file {
+            Some((path, identity)) if FileIdentity::of(path).ok().as_ref() != Some(identity) => {
+                Err(Error::Database(format!(
+                    "{} has been deleted, moved or replaced since it was opened; put it back, or open the store again",
+                    path.display()
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Leaves the write lock to others, if it is time to. A checkpoint needs no write lock, so one
+    /// that is coming anyway is made meanwhile.
+    fn leave_gap(&self) {
+        let Some(gap) = self.pace.lock().gap_before_write() else { return };
+        if let Some(writer) = self.writer.try_lock().filter(|_| gap.has_room_for_checkpoint) {
+            writer.execute_batch("PRAGMA wal_checkpoint(PASSIVE)").ok();
+        }
+        std::thread::sleep(gap.until.saturating_duration_since(Instant::now()));
+    }
+
+    fn lock_writer(&self, deadline: Instant) -> Result<MutexGuard<'_, Connection>> {
+        self.writer.try_lock_until(deadline).ok_or(Error::Busy)
+    }
+}
+
+impl Database for Sqlite {
+    fn transact(&self, mut access: Access, patience: Duration, body: Body<'_>) -> Result<()> {
+        const LONGEST: Duration = Duration::from_secs(365 * 86_400);
+        if let (Access::Read, Some(readers)) = (access, &self.readers) {
+            let reader = readers.get().map_err(|error| Error::Database(error.to_string()))?;
+            return self.attempt(&reader, access, body).map(drop);
+        }
+        let deadline = Instant::now() + patience.min(LONGEST);
+        let mut nap = Duration::from_micros(200);
+        loop {
+            let paced = access == Access::Write && self.file.is_some();
+            if paced {
+                self.leave_gap();
+            }
+            // Waiting happens here and not in SQLite's busy handler, so the connection stays free.
+            let writer = self.lock_writer(deadline)?;
+            let result = self.check_file().and_then(|()| self.attempt(&writer, access, body));
+            if let (true, Ok(_), Some((path, _))) = (paced, &result, &self.file) {
+                self.pace.lock().after_write(&writer, path);
+            }
+            // A caller that is waiting goes next, however soon this thread comes back.
+            MutexGuard::unlock_fair(writer);
+            match result {
+                Ok(true) => return Ok(()),
+                Ok(false) => access = Access::Write,
+                Err(Error::Busy) if Instant::now() < deadline => {
+                    std::thread::sleep(nap);
+                    nap = (nap * 5 / 4).min(Duration::from_millis(2));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    fn outside_changes(&self) -> Result<u64> {
+        let writer = self.lock_writer(Instant::now() + Duration::from_millis(50))?;
+        let mut statement = writer.prepare_cached("PRAGMA data_version").map_err(failure)?;
+        let version =
+            statement.query_row([], |row| row.get(0)).map(i64::cast_unsigned).map_err(failure)?;
+        self.pace.lock().note_version(version);
+        Ok(version)
+    }
+
+    /// A lock never lapses.
+    fn announce(&self, instance: &str, _: OnLapse) -> Result<Box<dyn Presence>> {
+        self.liveness.announce(instance)
+    }
+
+    fn location(&self) -> String {
+        self.file.as_ref().map_or(":memory:".into(), |(path, _)| path.display().to_string())
+    }
+}

@@ -1,0 +1,25 @@
+//! The SQLite driver: one writer connection, a pool of readers, and a lock file for each instance.
+
+mod bulk;
+mod calendars;
+mod connection;
+mod firings;
+mod health;
+mod history;
+mod indexes;
+mod instances;
+mod jobs;
+mod lanes;
+mod listing;
+mod notes;
+mod pauses;
+mod pending;
+mod pruning;
+mod running;
+mod runs;
+mod segments;
+#[cfg(test)]
+mod tests;
+mod triggers;
+
+pub(crate) use connection::database::Sqlite;

@@ -1,0 +1,107 @@
+//! Statements on pending runs.
+
+use super::connection::tx::SqliteTx;
+use super::runs::{any_pending, bind_unfinished, highest_run_id, parts};
+use crate::Result;
+use crate::store::driver::lanes::Lane;
+use crate::store::driver::pending::{
+    PendingRow, PendingRuns, PickPending, WaitReason, pending_row, select_pending,
+};
+
+pub(super) const PENDING_DUE: &str = select_pending!(
+    "WHERE hold = ?1 AND handler = ?2 AND due_time <= ?3 ORDER BY due_time, run_id LIMIT ?4"
+);
+
+pub(super) const NEXT_DUE: &str =
+    "SELECT min(due_time) FROM quartzite_pending_runs WHERE hold = ?1 AND handler = ?2";
+
+impl PendingRuns for SqliteTx<'_> {
+    /// Every run stays in one of the tables until pruning, which notes the highest id it deletes.
+    fn new_run_ids(&mut self, count: usize) -> Result<Vec<i64>> {
+        if count == 0 {
+            return Ok(Vec::new());
+        }
+        let last = highest_run_id(self)?;
+        self.last_run_id = Some(last + count as i64);
+        Ok((last + 1..).take(count).collect())
+    }
+
+    fn pending(&mut self, pick: PickPending<'_>) -> Result<Vec<PendingRow>> {
+        if !any_pending(self)? {
+            return Ok(Vec::new());
+        }
+        match pick {
+            PickPending::Id(id) => {
+                self.rows(select_pending!("WHERE run_id = ?"), [id], pending_row)
+            }
+            PickPending::Due { wait, handlers, until, limit } => {
+                let each =
+                    handlers.iter().map(|handler| (wait as i64, handler, until, limit as i64));
+                let mut rows = self.rows_of_each(PENDING_DUE, each, pending_row)?;
+                rows.sort_by_key(|row| (row.run.due, row.run.id));
+                rows.truncate(limit);
+                Ok(rows)
+            }
+            PickPending::ToRecheck { limit } => {
+                self.rows(select_pending!("WHERE hold = 4 LIMIT ?"), [limit as i64], pending_row)
+            }
+            PickPending::NewIn(Lane::Trigger(trigger)) => {
+                let sql = select_pending!(
+                    "WHERE trigger_id = ? AND hold = 0 AND shard = 0 AND attempt = 1"
+                );
+                self.rows(sql, [trigger.id], pending_row)
+            }
+            PickPending::NewIn(Lane::Job(key)) => {
+                let sql = select_pending!(
+                    "WHERE job_group = ? AND job_name = ? AND hold = 0 AND shard = 0 AND attempt = 1"
+                );
+                self.rows(sql, parts(key), pending_row)
+            }
+            PickPending::In(Lane::Trigger(trigger)) => {
+                self.rows(select_pending!("WHERE trigger_id = ?"), [trigger.id], pending_row)
+            }
+            PickPending::In(Lane::Job(key)) => self.rows(
+                select_pending!("WHERE job_group = ? AND job_name = ?"),
+                parts(key),
+                pending_row,
+            ),
+        }
+    }
+
+    fn next_due_time(&mut self, wait: WaitReason, handlers: &[String]) -> Result<Option<i64>> {
+        if !any_pending(self)? {
+            return Ok(None);
+        }
+        let each = handlers.iter().map(|handler| (wait as i64, handler));
+        Ok(self
+            .rows_of_each(NEXT_DUE, each, |mut cells| cells.optional_int())?
+            .into_iter()
+            .flatten()
+            .min())
+    }
+
+    fn insert_pending(&mut self, rows: &[PendingRow]) -> Result<()> {
+        if !rows.is_empty() {
+            self.any_pending = Some(true);
+        }
+        let sql = "INSERT INTO quartzite_pending_runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let mut last = None;
+        self.write_each(sql, rows, |insert, row| {
+            bind_unfinished(insert, &row.run, last.replace(&row.run))?;
+            insert.raw_bind_parameter(19, &*row.handler)?;
+            insert.raw_bind_parameter(20, row.wait as i64)?;
+            insert.raw_execute()
+        })
+    }
+
+    fn save_pending(&mut self, rows: &[PendingRow]) -> Result<()> {
+        let sql = "UPDATE quartzite_pending_runs SET hold = ?, handler = ? WHERE run_id = ?";
+        self.write_each(sql, rows, |update, row| {
+            update.execute((row.wait as i64, &*row.handler, row.run.id))
+        })
+    }
+
+    fn delete_pending(&mut self, ids: &[i64]) -> Result<()> {
+        self.write_spans("DELETE FROM quartzite_pending_runs WHERE run_id BETWEEN ? AND ?", ids)
+    }
+}

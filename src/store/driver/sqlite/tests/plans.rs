@@ -1,0 +1,43 @@
+//! The statements of a turn must find their rows through the right index, with no scan and no sort.
+
+use crate::store::driver::sqlite::{Sqlite, lanes, pending, triggers};
+
+#[test]
+fn each_hot_statement_searches_its_index() {
+    let sqlite = Sqlite::in_memory().unwrap();
+    let connection = sqlite.writer.lock();
+    for (sql, search) in [
+        (
+            triggers::DUE,
+            "quartzite_triggers_due (job_handler=? AND next_fire_time>? AND next_fire_time<?)",
+        ),
+        (
+            triggers::DUE_IDS,
+            "quartzite_triggers_due (job_handler=? AND next_fire_time>? AND next_fire_time<?)",
+        ),
+        (triggers::NEXT, "quartzite_triggers_due (job_handler=?"),
+        (triggers::BY_IDS, "INTEGER PRIMARY KEY (rowid>? AND rowid<?)"),
+        (triggers::FIRED, "INTEGER PRIMARY KEY (rowid>? AND rowid<?)"),
+        (triggers::BY_KEY, "(trigger_group=? AND trigger_name=?)"),
+        (triggers::EDITED, "quartzite_triggers_edited (edit>?)"),
+        (triggers::IN_STATE, "quartzite_triggers_state (trigger_state=? AND <expr>=? AND rowid>?)"),
+        (triggers::ACQUIRED_BY, "quartzite_triggers_state (trigger_state=?)"),
+        (triggers::SIBLINGS, "quartzite_triggers_serial (serial_job=? AND trigger_state=?"),
+        (triggers::SOONEST_SIBLING, "quartzite_triggers_serial (serial_job=? AND trigger_state=?"),
+        (pending::PENDING_DUE, "quartzite_pending_runs_due (hold=? AND handler=? AND due_time<?)"),
+        (pending::NEXT_DUE, "quartzite_pending_runs_due (hold=? AND handler=?)"),
+        (lanes::PENDING_OF_TRIGGER, "quartzite_pending_runs_trigger (trigger_id=? AND hold=?)"),
+        (
+            lanes::PENDING_OF_JOB,
+            "quartzite_pending_runs_job (job_group=? AND job_name=? AND hold=?)",
+        ),
+    ] {
+        let mut explain = connection.prepare(&format!("EXPLAIN QUERY PLAN {sql}")).unwrap();
+        let steps = explain.raw_query().mapped(|row| row.get::<_, String>(3));
+        let plan = steps.map(Result::unwrap).collect::<Vec<_>>().join("; ");
+        assert!(
+            plan.contains(search) && !plan.contains("SCAN") && !plan.contains("TEMP B-TREE"),
+            "{sql}\n{plan}"
+        );
+    }
+}

@@ -1,0 +1,90 @@
+//! What a transaction has already read and checked.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::Result;
+use crate::model::limits::Checked;
+use crate::model::{Concurrency, Job, Key};
+use crate::schedule::{Calendar, Schedule, ScheduleError, Zone};
+use crate::store::driver::jobs::JobRow;
+use crate::store::driver::lanes::Lane;
+use crate::store::driver::trigger_row::TriggerRef;
+
+/// A job that has been checked and can run.
+#[derive(Debug)]
+pub(crate) struct ReadyJob {
+    pub id: i64,
+    pub job: Job,
+    pub handler: Arc<str>,
+    pub parameters: Vec<Option<String>>,
+}
+
+impl ReadyJob {
+    /// The lane in which this job's firings of a trigger take turns, if they must.
+    pub(crate) fn lane(&self, trigger: Option<&TriggerRef>) -> Option<Lane> {
+        match self.job.concurrency {
+            Concurrency::Allow => None,
+            Concurrency::PerTrigger => trigger.cloned().map(Lane::Trigger),
+            Concurrency::PerJob => Some(Lane::Job(self.job.key.clone())),
+        }
+    }
+
+    pub(crate) fn serial_id(&self) -> Option<i64> {
+        (self.job.concurrency == Concurrency::PerJob).then_some(self.id)
+    }
+}
+
+/// What is wrong with a job.
+#[derive(Clone, Debug)]
+pub(crate) enum JobFault {
+    Missing,
+    Faulty(String),
+}
+
+impl JobFault {
+    pub(crate) fn describe(&self, job: &Key) -> String {
+        match self {
+            Self::Missing => format!("job {job} does not exist"),
+            Self::Faulty(reason) => format!("job {job}: {reason}"),
+        }
+    }
+}
+
+pub(crate) type FoundJob = Result<Arc<ReadyJob>, JobFault>;
+
+/// Jobs, calendars and standing pauses. Any write to one of them clears it.
+#[derive(Default)]
+pub(crate) struct Cache {
+    /// `None` for a job that does not exist.
+    pub job_rows: HashMap<Key, Option<JobRow>>,
+    pub jobs: HashMap<Key, FoundJob>,
+    /// The job that was last asked for, which is mostly the next one too.
+    pub last_job: Option<Arc<ReadyJob>>,
+    pub calendars: HashMap<String, Checked<Calendar>>,
+    /// A trigger group and a job group, and whether a standing pause covers either.
+    pub pauses: Vec<(Option<String>, String, bool)>,
+}
+
+/// Schedules and zones by their text. Parsing is pure, so this outlives transactions.
+#[derive(Default)]
+pub(crate) struct Parsed {
+    pub schedules: HashMap<String, Schedule>,
+    pub zones: HashMap<String, Zone>,
+}
+
+pub(crate) fn parse_cached<T>(cache: &mut HashMap<String, T>, text: &str) -> Checked<T>
+where
+    T: Clone + std::str::FromStr<Err = ScheduleError>,
+{
+    const MOST_ENTRIES: usize = 4096;
+    if let Some(value) = cache.get(text) {
+        return Ok(value.clone());
+    }
+    let value: T = text.parse().map_err(|error: ScheduleError| error.to_string())?;
+    if cache.len() >= MOST_ENTRIES {
+        cache.clear();
+    }
+    cache.insert(text.to_owned(), value.clone());
+    Ok(value)
+}

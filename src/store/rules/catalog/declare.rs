@@ -1,0 +1,173 @@
+//! Declarations: start-up code says what it wants, and only what it has changed is applied.
+//!
+//! Each row remembers, as JSON, what the program last gave. A field that differs from that has been
+//! changed by a deploy and is written; any other field keeps what an operator may have put there.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::triggers::IfFaulty;
+use super::{calendars, jobs, lookup, triggers};
+use crate::model::{IfExists, Job, Key, Trigger};
+use crate::schedule::Calendar;
+use crate::store::driver::trigger_row::TriggerRow;
+use crate::store::driver::triggers::PickTriggers;
+use crate::store::rules::txn::Txn;
+use crate::{Error, Result};
+
+/// What the program gives now, beside what it gave before.
+struct Declaration {
+    given: Value,
+    before: Option<Value>,
+}
+
+impl Declaration {
+    fn new(given: &impl serde::Serialize, before: Option<&str>) -> Self {
+        Self {
+            given: serde_json::to_value(given).unwrap_or_default(),
+            before: before.and_then(|json| serde_json::from_str(json).ok()),
+        }
+    }
+
+    fn is_unchanged(&self) -> bool {
+        self.before.as_ref() == Some(&self.given)
+    }
+
+    fn changes(&self, field: &str) -> bool {
+        self.before.as_ref().is_none_or(|before| before.get(field) != self.given.get(field))
+    }
+}
+
+/// Copies the fields that the declaration changes. The pattern stops a field from being forgotten.
+macro_rules! adopt {
+    ($declaration:ident, $type:ident { $($field:ident: $json:literal,)+ }, $given:ident => $current:expr) => {
+        let $type { key: _, $($field,)+ } = $given;
+        $(if $declaration.changes($json) {
+            $current.$field.clone_from($field);
+        })+
+    };
+}
+
+pub(crate) fn job(txn: &mut Txn<'_>, job: &Job) -> Result<()> {
+    lookup::lock_job(txn, &job.key)?;
+    let row = lookup::job_row(txn, &job.key)?.cloned();
+    let declaration = Declaration::new(job, row.as_ref().and_then(|row| row.declared.as_deref()));
+    if declaration.is_unchanged() {
+        return Ok(());
+    }
+    jobs::check(txn, job)?;
+    let mut merged = row.map_or_else(|| job.clone(), |row| row.job);
+    adopt!(declaration, Job {
+        handler: "handler",
+        data: "data",
+        description: "description",
+        concurrency: "concurrency",
+        when_busy: "when_busy",
+        recover: "recover",
+        max_retries: "max_retries",
+        retry_delay: "retry_delay_ms",
+        timeout: "timeout_ms",
+        shards: "shards",
+        shard_parameters: "shard_parameters",
+        on_success: "on_success",
+        on_failure: "on_failure",
+    }, job => merged);
+    jobs::put(txn, &merged, Some(&declaration.given.to_string()))
+}
+
+pub(crate) fn schedule(txn: &mut Txn<'_>, job: &Job, trigger: &Trigger) -> Result<()> {
+    if lookup::job_row(txn, &job.key)?.is_none() {
+        lookup::lock_job(txn, &job.key)?;
+    }
+    match lookup::job_row(txn, &job.key)? {
+        None => self::job(txn, job)?,
+        Some(row) if row.job == *job => {}
+        // An operator's edit is no conflict. Other data would change what earlier triggers do.
+        Some(row) if Declaration::new(job, row.declared.as_deref()).is_unchanged() => {}
+        Some(_) => {
+            let reason = "it is stored with other data or options; declare or replace it first";
+            return Err(Error::invalid(format_args!("job {}", job.key), reason));
+        }
+    }
+    triggers::store(txn, &trigger.clone().job(&job.key), &IfExists::Fail)
+}
+
+pub(crate) fn job_and_trigger(txn: &mut Txn<'_>, job: &Job, trigger: &Trigger) -> Result<()> {
+    self::job(txn, job)?;
+    let trigger = &trigger.clone().job(&job.key);
+    let row = lookup::find_trigger(txn, &trigger.key)?;
+    let declaration =
+        Declaration::new(trigger, row.as_ref().and_then(|row| row.declared.as_deref()));
+    if declaration.is_unchanged() {
+        return Ok(());
+    }
+    let declared = Some(declaration.given.to_string());
+    let Some(row) = row else {
+        return triggers::insert(
+            txn,
+            &mut [TriggerRow { declared, ..TriggerRow::new(trigger.clone(), txn.now) }],
+        );
+    };
+    let mut merged = row.trigger.clone();
+    adopt!(declaration, Trigger {
+        job: "job",
+        schedule: "schedule",
+        time_zone: "time_zone",
+        start_time: "start_time",
+        end_time: "end_time",
+        repeat_count: "repeat_count",
+        calendar: "calendar",
+        misfire_policy: "misfire_policy",
+        priority: "priority",
+        data: "data",
+    }, trigger => merged);
+    // A start that is left to its default never moves the stored one.
+    merged.start_time = merged.start_time.or(row.trigger.start_time);
+    trigger.check().map_err(|reason| trigger.invalid(reason))?;
+    triggers::redefine(txn, TriggerRow { declared, ..row }, merged, IfFaulty::RefuseUnlessItWas)
+}
+
+pub(crate) fn group(txn: &mut Txn<'_>, group: &str, entries: &[(Job, Trigger)]) -> Result<usize> {
+    let group = Key::new(group, "").group().to_owned();
+    let mut listed = HashSet::new();
+    for (job, trigger) in entries {
+        let key = Key::new(&group, trigger.key.name());
+        if ![group.as_str(), Key::DEFAULT_GROUP].contains(&trigger.key.group()) {
+            return Err(trigger
+                .invalid(format_args!("it is not in the group {group} that is being declared")));
+        }
+        job_and_trigger(txn, job, &Trigger { key: key.clone(), ..trigger.clone() })?;
+        if !listed.insert(key) {
+            return Err(trigger.invalid("it is listed twice"));
+        }
+    }
+    let mut dropped = txn.tx.triggers(PickTriggers::DeclaredIn { group: &group })?;
+    dropped.retain(|row| !listed.contains(&row.trigger.key));
+    triggers::delete(txn, &dropped)?;
+    Ok(dropped.len())
+}
+
+pub(crate) fn calendar(txn: &mut Txn<'_>, name: &str, calendar: &Calendar) -> Result<()> {
+    let given = calendars::rules_of(name, calendar)?;
+    let note = format!("calendar {name}");
+    let before =
+        txn.tx.note(&note)?.and_then(|json| serde_json::from_str::<Vec<String>>(&json).ok());
+    let stored: Vec<String> =
+        txn.tx.calendar_rules(Some(name))?.into_iter().map(|(_, rule)| rule).collect();
+    // A calendar that has been deleted is declared afresh, as a trigger is.
+    let before = before.filter(|_| !stored.is_empty()).unwrap_or_default();
+    if before == given {
+        return Ok(());
+    }
+    let mut rules = stored;
+    rules.retain(|rule| given.contains(rule) || !before.contains(rule));
+    let added: Vec<_> = given
+        .iter()
+        .filter(|&rule| !before.contains(rule) && !rules.contains(rule))
+        .cloned()
+        .collect();
+    rules.extend(added);
+    txn.tx.put_note(&note, &Value::from(given.as_slice()).to_string())?;
+    calendars::put(txn, name, if rules.is_empty() { &given } else { &rules })
+}

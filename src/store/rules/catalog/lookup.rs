@@ -1,0 +1,175 @@
+//! Reads jobs, triggers, calendars and standing pauses, and checks them. A transaction reads each
+//! job and calendar once.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use crate::model::limits::Checked;
+use crate::model::{Job, Key, Trigger};
+use crate::schedule::{Calendar, Timetable};
+use crate::store::driver::jobs::JobRow;
+use crate::store::driver::trigger_row::TriggerRow;
+use crate::store::driver::triggers::PickTriggers;
+use crate::store::rules::cache;
+use crate::store::rules::cache::{FoundJob, JobFault, ReadyJob};
+use crate::store::rules::txn::Txn;
+use crate::{Error, Result};
+
+/// What a trigger needs to fire.
+pub(crate) type Sound = (Arc<ReadyJob>, Timetable);
+
+/// Reads in one batch the jobs that are about to be asked for.
+pub(crate) fn load_jobs<'k>(txn: &mut Txn<'_>, keys: impl Iterator<Item = &'k Key>) -> Result<()> {
+    let mut wanted: Vec<&Key> = keys.collect();
+    wanted.dedup();
+    wanted.retain(|&key| {
+        !txn.cache.job_rows.contains_key(key)
+            && txn.cache.job_rows.insert(key.clone(), None).is_none()
+    });
+    for row in txn.tx.jobs(&wanted)? {
+        txn.cache.job_rows.insert(row.job.key.clone(), Some(row));
+    }
+    Ok(())
+}
+
+pub(crate) fn job_row<'t>(txn: &'t mut Txn<'_>, key: &Key) -> Result<Option<&'t JobRow>> {
+    load_jobs(txn, std::iter::once(key))?;
+    Ok(txn.cache.job_rows.get(key).and_then(Option::as_ref))
+}
+
+/// A job that can run, or what is wrong with it.
+pub(crate) fn job(txn: &mut Txn<'_>, key: &Key) -> Result<FoundJob> {
+    if let Some(last) = txn.cache.last_job.as_ref().filter(|last| last.job.key == *key) {
+        return Ok(Ok(last.clone()));
+    }
+    let found = match txn.cache.jobs.get(key) {
+        Some(found) => found.clone(),
+        None => {
+            let found = match job_row(txn, key)?.cloned() {
+                Some(row) => check_job(txn, row)?.map_err(JobFault::Faulty),
+                None => Err(JobFault::Missing),
+            };
+            txn.cache.jobs.insert(key.clone(), found.clone());
+            found
+        }
+    };
+    txn.cache.last_job = found.clone().ok();
+    Ok(found)
+}
+
+fn check_job(txn: &mut Txn<'_>, row: JobRow) -> Result<Checked<Arc<ReadyJob>>> {
+    let JobRow { id, job, flaw, .. } = row;
+    let cycle = find_cycle(txn, &job)?;
+    Ok(flaw.or(cycle).map_or_else(|| job.check(), Err).and_then(|()| {
+        let (handler, parameters) = (job.handler.as_str().into(), job.parameters()?);
+        Ok(Arc::new(ReadyJob { id, job, handler, parameters }))
+    }))
+}
+
+/// Says how the job's chain leads back to it, if it does.
+pub(crate) fn find_cycle(txn: &mut Txn<'_>, job: &Job) -> Result<Option<String>> {
+    let mut seen = HashSet::new();
+    let mut open: Vec<(Key, Key)> = job.chained().map(|to| (to.clone(), to.clone())).collect();
+    while let Some((key, via)) = open.pop() {
+        if key == job.key {
+            return Ok(Some(format!("its chain to {via} leads back to it, in a cycle")));
+        }
+        if seen.insert(key.clone())
+            && let Some(row) = job_row(txn, &key)?
+        {
+            open.extend(row.job.chained().map(|to| (to.clone(), via.clone())));
+        }
+    }
+    Ok(None)
+}
+
+pub(crate) fn calendar(txn: &mut Txn<'_>, name: &str) -> Result<Checked<Calendar>> {
+    if let Some(calendar) = txn.cache.calendars.get(name) {
+        return Ok(calendar.clone());
+    }
+    let rules = txn.tx.calendar_rules(Some(name))?;
+    let calendar = match rules.is_empty() {
+        true => Err(format!("calendar {name} does not exist")),
+        false => Calendar::from_rules(rules.iter().map(|(_, rule)| rule))
+            .map_err(|error| format!("calendar {name}: {error}")),
+    };
+    txn.cache.calendars.insert(name.to_owned(), calendar.clone());
+    Ok(calendar)
+}
+
+/// Whether a standing pause covers either group.
+pub(crate) fn has_pause(
+    txn: &mut Txn<'_>,
+    trigger_group: Option<&str>,
+    job_group: &str,
+) -> Result<bool> {
+    const REMEMBERED: usize = 16;
+    let known =
+        txn.cache.pauses.iter().find(|(t, j, _)| t.as_deref() == trigger_group && j == job_group);
+    if let Some(&(_, _, paused)) = known {
+        return Ok(paused);
+    }
+    let paused = txn.tx.has_pause(trigger_group, job_group)?;
+    txn.cache.pauses.truncate(REMEMBERED - 1);
+    txn.cache.pauses.push((trigger_group.map(str::to_owned), job_group.to_owned(), paused));
+    Ok(paused)
+}
+
+/// Whether `has_pause` can answer at once. A turn must not wait for someone's open transaction.
+pub(crate) fn can_read_pauses(txn: &mut Txn<'_>) -> Result<bool> {
+    Ok(!txn.cache.pauses.is_empty() || txn.tx.can_read_pauses()?)
+}
+
+/// A row's job and times, or what is wrong with it.
+pub(crate) fn inspect(txn: &mut Txn<'_>, row: &TriggerRow) -> Result<Checked<Sound>> {
+    let trigger = &row.trigger;
+    let job = job(txn, &trigger.job)?;
+    let calendar = trigger.calendar.as_deref().map(|name| calendar(txn, name)).transpose()?;
+    let Txn { parsed, now, .. } = txn;
+    let check = || {
+        row.flaw.clone().map_or_else(|| trigger.check(), Err)?;
+        let schedule = cache::parse_cached(&mut parsed.schedules, &trigger.schedule)?;
+        let zone = cache::parse_cached(&mut parsed.zones, &trigger.time_zone)?;
+        let table = trigger.timetable(schedule, zone, calendar.transpose()?, *now);
+        let job = job.map_err(|fault| fault.describe(&trigger.job))?;
+        Ok((job, Timetable { shift: row.shift, ..table }))
+    };
+    Ok(check())
+}
+
+pub(crate) fn existing_job(txn: &mut Txn<'_>, key: &Key) -> Result<JobRow> {
+    job_row(txn, key)?.cloned().ok_or_else(|| Error::missing("job", key))
+}
+
+pub(crate) fn find_trigger(txn: &mut Txn<'_>, key: &Key) -> Result<Option<TriggerRow>> {
+    // A read that has waited for the row to be replaced sees neither the old one nor the new.
+    match txn.tx.triggers(PickTriggers::Keys(&[key]))?.pop() {
+        None => Ok(txn.tx.triggers(PickTriggers::Keys(&[key]))?.pop()),
+        found => Ok(found),
+    }
+}
+
+pub(crate) fn existing_trigger(txn: &mut Txn<'_>, key: &Key) -> Result<TriggerRow> {
+    find_trigger(txn, key)?.ok_or_else(|| Error::missing("trigger", key))
+}
+
+/// Waits for others who are changing the job, and drops what was read of it before.
+pub(crate) fn lock_job(txn: &mut Txn<'_>, key: &Key) -> Result<()> {
+    txn.forget();
+    txn.tx.lock_job(key)
+}
+
+/// Keeps the jobs and calendars of triggers that are being written as they are until the commit.
+/// An edit of one marks only the triggers that it can see.
+pub(crate) fn share_locks<'t>(
+    txn: &mut Txn<'_>,
+    triggers: impl Iterator<Item = &'t Trigger>,
+) -> Result<()> {
+    let mut uses: Vec<_> =
+        triggers.map(|trigger| (&trigger.job, trigger.calendar.as_deref())).collect();
+    uses.dedup();
+    if txn.tx.share_locks(&uses)? {
+        txn.forget();
+    }
+    Ok(())
+}

@@ -1,0 +1,74 @@
+//! Fires jobs and triggers by hand.
+
+use super::{enqueue, history};
+use crate::model::{FiringId, Key, Origin, RunId, limits};
+use crate::store::driver::runs::RunRow;
+use crate::store::rules::cache::JobFault;
+use crate::store::rules::catalog::{lookup, reconcile};
+use crate::store::rules::txn::Txn;
+use crate::{Error, Result};
+
+pub(crate) fn fire_job(txn: &mut Txn<'_>, key: &Key) -> Result<FiringId> {
+    fire_by_hand(txn, key, |_| {})
+}
+
+pub(crate) fn fire_job_with(
+    txn: &mut Txn<'_>,
+    key: &Key,
+    data: &Result<String>,
+) -> Result<FiringId> {
+    let data = data.clone()?;
+    limits::json("job_data", Some(&data))
+        .map_err(|reason| Error::invalid(format_args!("job {key}"), reason))?;
+    let shards = lookup::existing_job(txn, key)?.job.shards;
+    if data.len().saturating_mul(shards as usize) > limits::FIRING_BYTES {
+        let reason = format!(
+            "{} bytes of data for each of {shards} shards is over the limit of 32 MiB in all",
+            data.len()
+        );
+        return Err(Error::invalid(format_args!("job {key}"), reason));
+    }
+    fire_by_hand(txn, key, |run| run.data = Some(data))
+}
+
+pub(crate) fn fire_trigger(txn: &mut Txn<'_>, key: &Key) -> Result<FiringId> {
+    let mut row = lookup::existing_trigger(txn, key)?;
+    row.firings += 1;
+    let firing = fire_by_hand(txn, &row.trigger.job, |run| {
+        (run.trigger, run.ordinal) = (Some(row.reference()), row.firings);
+    })?;
+    row.last_run = Some(firing.0);
+    reconcile::and_save(txn, &mut [row])?;
+    Ok(firing)
+}
+
+pub(crate) fn fire_again(txn: &mut Txn<'_>, &id: &RunId) -> Result<FiringId> {
+    let run = history::existing(txn, id)?;
+    let refuse = |reason: String| Err(Error::invalid(format_args!("run {id}"), reason));
+    match &run.trigger {
+        _ if run.finished_time.is_none() => refuse("it has not ended".into()),
+        // Firing the job alone would quietly drop the trigger's data.
+        Some(key)
+            if lookup::find_trigger(txn, key)?.is_none_or(|row| row.trigger.job != run.job) =>
+        {
+            refuse(format!("its trigger {key} has been removed, or fires another job"))
+        }
+        Some(key) => fire_trigger(txn, key),
+        None => match txn.tx.given_data(id.0)? {
+            Some(data) => fire_job_with(txn, &run.job, &Ok(data)),
+            None => fire_job(txn, &run.job),
+        },
+    }
+}
+
+fn fire_by_hand(
+    txn: &mut Txn<'_>,
+    key: &Key,
+    describe: impl FnOnce(&mut RunRow),
+) -> Result<FiringId> {
+    let row = lookup::existing_job(txn, key)?;
+    if let Err(JobFault::Faulty(reason)) = lookup::job(txn, key)? {
+        return Err(Error::invalid(format_args!("job {key}"), reason));
+    }
+    enqueue::firing(txn, &row, Origin::Manual, describe)
+}

@@ -1,0 +1,89 @@
+//! Ends a firing when its last shard has ended, and fires the jobs that are chained to it.
+
+use std::collections::BTreeMap;
+
+use super::enqueue;
+use super::retries::Ended;
+use crate::Result;
+use crate::model::{Cause, Event, Key, Origin, Outcome, limits};
+use crate::store::driver::runs::{End, RunRow};
+use crate::store::rules::catalog::lookup;
+use crate::store::rules::txn::Txn;
+
+/// How badly a shard has gone, for choosing the one that speaks for its firing.
+fn severity(outcome: Outcome) -> u8 {
+    u8::from(outcome != Outcome::Succeeded) + u8::from(outcome.is_failure())
+}
+
+/// Counts down firings whose shards have ended for good, and ends those that reach zero.
+pub(crate) fn end_shards(txn: &mut Txn<'_>, shards: BTreeMap<i64, Vec<&Ended<'_>>>) -> Result<()> {
+    let mut firings = txn.tx.firings(&shards.keys().copied().collect::<Vec<_>>())?;
+    for firing in &mut firings {
+        let Some(ended) = shards.get(&firing.id) else { continue };
+        let Some(worst) = ended.iter().rev().max_by_key(|one| severity(one.end.outcome)) else {
+            continue;
+        };
+        let earlier =
+            firing.verdict.as_deref().and_then(|json| serde_json::from_str::<Cause>(json).ok());
+        let earlier =
+            earlier.filter(|cause| severity(cause.outcome) >= severity(worst.end.outcome));
+        let verdict = earlier.unwrap_or_else(|| worst.run.as_cause(&worst.end));
+        firing.shards_left = firing.shards_left.saturating_sub(ended.len() as u32);
+        if firing.shards_left == 0 {
+            end_firing(txn, worst.run, verdict.outcome, || verdict)?;
+        } else if verdict.outcome != Outcome::Succeeded {
+            firing.verdict = verdict.to_json(1);
+        }
+    }
+    txn.tx.put_firings(&firings)
+}
+
+/// Queues the jobs that are chained to a firing which has ended.
+pub(crate) fn end_firing(
+    txn: &mut Txn<'_>,
+    run: &RunRow,
+    outcome: Outcome,
+    cause: impl FnOnce() -> Cause,
+) -> Result<()> {
+    let origin = if run.origin == Origin::Alarm { Origin::Alarm } else { Origin::Chain };
+    let chained: &[Key] = match lookup::job_row(txn, &run.job)? {
+        Some(row) if outcome == Outcome::Succeeded => &row.job.on_success,
+        Some(row) if outcome.is_failure() => &row.job.on_failure,
+        _ => &[],
+    };
+    let mut targets: Vec<(Key, Origin)> = chained.iter().map(|key| (key.clone(), origin)).collect();
+    if let Some(alarm) = &txn.failure_job
+        && outcome.is_failure()
+        && origin != Origin::Alarm
+        && *alarm != run.job
+        && targets.iter().all(|(key, _)| key != alarm)
+    {
+        targets.push((alarm.clone(), Origin::Alarm));
+    }
+    if targets.is_empty() && !txn.has_listeners {
+        return Ok(());
+    }
+    let cause = cause();
+    for (key, origin) in targets {
+        // A name that is past the limit is no job's, and might not fit into an index.
+        let clip = |text: &str| text.chars().take(limits::NAME_CHARS + 1).collect::<String>();
+        let key = Key::exact(&clip(key.group()), &clip(key.name()));
+        match lookup::job_row(txn, &key)?.cloned() {
+            Some(job) => drop(enqueue::firing(txn, &job, origin, |run| {
+                run.cause = cause.to_json(run.shards)
+            })?),
+            None => record_missing_job(txn, key, &run.job)?,
+        }
+    }
+    txn.emit(|| Event::FiringFinished(cause));
+    Ok(())
+}
+
+fn record_missing_job(txn: &mut Txn<'_>, key: Key, from: &Key) -> Result<()> {
+    let reason = format!("job {from} chains to job {key}, which does not exist");
+    let run = RunRow::first(enqueue::new_run_id(txn)?, key, Origin::Chain, txn.now);
+    let end = End::because(txn.now, Outcome::Failed, &reason);
+    txn.count(end.time, end.outcome);
+    txn.emit(|| Event::RunFinished(run.finished_info(None, &end)));
+    txn.tx.insert_finished(&[(&run, end)])
+}

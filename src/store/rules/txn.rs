@@ -1,0 +1,96 @@
+//! One transaction of the store: its time, what it has read, and what it has to report.
+
+use std::collections::BTreeMap;
+
+use super::cache::{Cache, Parsed};
+use crate::Result;
+use crate::clock::Time;
+use crate::model::{Event, Key, Outcome};
+use crate::store::driver::database::Tx;
+
+/// What a store's handle has been told.
+pub(crate) struct Settings {
+    pub time: Time,
+    pub misfire_threshold: i64,
+    pub retention: Retention,
+}
+
+/// What a handle has been told to keep.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Retention {
+    pub millis: Option<i64>,
+    pub runs: Option<i64>,
+}
+
+/// What every rule works in.
+pub(crate) struct Txn<'a> {
+    pub tx: &'a mut dyn Tx,
+    pub settings: &'a Settings,
+    pub now: i64,
+    pub cache: Cache,
+    pub parsed: &'a mut Parsed,
+    pub has_listeners: bool,
+    /// The job to fire when a firing has failed for good.
+    pub failure_job: Option<Key>,
+
+    /// The earliest time at which this transaction has given a scheduler something to do.
+    pub wake: Option<i64>,
+    /// Whether it has asked for a run to be stopped.
+    pub has_interrupted: bool,
+    /// Events to send after the commit. Errors are always gathered, for the log.
+    pub events: Vec<Event>,
+    /// How many runs have ended, by hour and outcome.
+    counts: BTreeMap<(i64, Outcome), u64>,
+}
+
+impl<'a> Txn<'a> {
+    pub(crate) fn new(
+        tx: &'a mut dyn Tx,
+        settings: &'a Settings,
+        parsed: &'a mut Parsed,
+    ) -> Result<Self> {
+        Ok(Self {
+            now: settings.time.in_transaction(tx.clock()?),
+            tx,
+            settings,
+            cache: Cache::default(),
+            parsed,
+            has_listeners: false,
+            failure_job: None,
+            wake: None,
+            has_interrupted: false,
+            events: Vec::new(),
+            counts: BTreeMap::new(),
+        })
+    }
+
+    /// Writes what has been gathered for the end of the transaction.
+    pub(crate) fn flush(&mut self) -> Result<()> {
+        let counts = std::mem::take(&mut self.counts).into_iter();
+        self.tx
+            .add_counts(&counts.map(|((hour, outcome), n)| (hour, outcome, n)).collect::<Vec<_>>())
+    }
+
+    pub(crate) fn count(&mut self, time: i64, outcome: Outcome) {
+        *self.counts.entry((time - time.rem_euclid(3_600_000), outcome)).or_default() += 1;
+    }
+
+    pub(crate) fn emit(&mut self, event: impl FnOnce() -> Event) {
+        if self.has_listeners {
+            self.events.push(event());
+        }
+    }
+
+    pub(crate) fn wake_by(&mut self, time: i64) {
+        self.wake = Some(self.wake.map_or(time, |wake| wake.min(time)));
+    }
+
+    pub(crate) fn wake_now(&mut self) {
+        self.wake_by(self.now);
+    }
+
+    /// Drops what has been read of jobs, calendars and pauses, after a write to one of them.
+    pub(crate) fn forget(&mut self) {
+        self.cache = Cache::default();
+    }
+}

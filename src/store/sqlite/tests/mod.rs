@@ -1,2 +1,0 @@
-pub(super) mod faults;
-mod plans;
