@@ -58,9 +58,9 @@ macro_rules! keyword {
     };
 }
 
-pub(super) use keyword;
+pub(crate) use keyword;
 
-pub(super) fn parse<T: Copy>(
+pub(crate) fn parse<T: Copy>(
     text: &str,
     what: &str,
     all: &[T],

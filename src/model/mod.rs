@@ -4,7 +4,7 @@ mod event;
 mod health;
 mod job;
 mod key;
-mod keyword;
+pub(crate) mod keyword;
 pub(crate) mod limits;
 pub(crate) mod plan;
 mod query;

@@ -7,30 +7,37 @@ use crate::schedule::{MisfirePolicy, Timetable};
 /// A start time that its caller read from the clock just before writing the row still counts.
 const START_GRACE_MS: i64 = 1000;
 
-/// What a change to a row asks of the scheduler. The numbers are stored, and a higher one includes
-/// the lower ones.
+/// What a change to a row asks of the scheduler. Each includes those before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Edit {
     #[default]
-    None = 0,
-    /// Check the row and settle its state.
-    Check = 1,
+    None,
+    /// Check the row and give it the state that fits.
+    Check,
     /// Compute its next time from the moment of the edit.
-    Replan = 2,
+    Replan,
     /// As `Replan`, and a `once` starts afresh.
-    Rearm = 3,
+    Rearm,
     /// Compute its first time.
-    New = 4,
+    New,
 }
 
 impl Edit {
-    pub(crate) fn from_number(number: i64) -> Self {
-        match number {
-            0 => Self::None,
-            2 => Self::Replan,
-            3 => Self::Rearm,
-            4 => Self::New,
-            _ => Self::Check,
+    /// Reads an `edit` or `deferred_edit` cell.
+    pub(crate) fn from_cell(cell: Option<&str>) -> Self {
+        [Self::None, Self::Replan, Self::Rearm, Self::New]
+            .into_iter()
+            .find(|edit| edit.cell() == cell)
+            .unwrap_or(Self::Check)
+    }
+
+    pub(crate) fn cell(self) -> Option<&'static str> {
+        match self {
+            Self::None => None,
+            Self::Check => Some("check"),
+            Self::Replan => Some("replan"),
+            Self::Rearm => Some("rearm"),
+            Self::New => Some("new"),
         }
     }
 

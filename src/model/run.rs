@@ -93,24 +93,14 @@ impl InterruptReason {
     }
 }
 
-/// What made a firing. The numbers are stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Origin {
-    Schedule = 0,
-    Manual = 1,
-    Chain = 2,
-    /// The scheduler's failure job, or a job that it has chained to: these raise no further alarm.
-    Alarm = 3,
-}
-
-impl Origin {
-    pub(crate) fn from_number(number: i64) -> Self {
-        match number {
-            1 => Self::Manual,
-            2 => Self::Chain,
-            3 => Self::Alarm,
-            _ => Self::Schedule,
-        }
+keyword! {
+    /// What made a firing.
+    pub(crate) enum Origin as "origin" {
+        Schedule = "schedule",
+        Manual = "manual",
+        Chain = "chain",
+        /// The scheduler's failure job, or a job that it has chained to: these raise no further alarm.
+        Alarm = "alarm",
     }
 }
 

@@ -1,7 +1,7 @@
 //! Whole tables, for copying a store.
 
 use super::cells::Cells;
-use super::runs::identity;
+use super::runs::{identity, unfinished};
 use crate::Result;
 
 /// A table whose columns are the same in every database.
@@ -27,11 +27,11 @@ pub(crate) const TABLES: [Table; 9] = [
     Table { name: "quartzite_pauses", columns: "scope, name" },
     Table {
         name: "quartzite_pending_runs",
-        columns: concat!(identity!(), ", origin, retries, recoveries, job_data, cause, handler, hold"),
+        columns: concat!(unfinished!(), ", handler, wait_reason"),
     },
     Table {
         name: "quartzite_running_runs",
-        columns: concat!(identity!(), ", origin, retries, recoveries, job_data, cause, instance, started_time, interrupt"),
+        columns: concat!(unfinished!(), ", instance, started_time, interrupt"),
     },
     Table {
         name: "quartzite_finished_runs",

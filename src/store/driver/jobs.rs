@@ -42,11 +42,11 @@ pub(crate) trait Jobs {
         Ok(false)
     }
 
-    /// Inserts or updates a job. Marks its unfinished triggers for a check, and lifts the holds of
+    /// Inserts or updates a job. Marks its unfinished triggers for a check, and clears the wait reasons of
     /// its pending runs. Returns how many rows that touched.
     fn put_job(&mut self, job: &Job, declared: Option<&str>) -> Result<usize>;
 
-    /// Deletes a job and its saved state, and marks its pending runs as orphans.
+    /// Deletes a job and its saved state, and marks its pending runs for a recheck.
     fn delete_job(&mut self, job: &JobRow) -> Result<()>;
 }
 

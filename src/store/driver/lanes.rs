@@ -70,15 +70,15 @@ pub(crate) trait Lanes {
     fn release_firing(&mut self, lane: &Lane, firing: i64) -> Result<()>;
 }
 
-/// Lifts the hold from the firing that has waited longest for its turn in a lane. Its shards' retries
+/// Releases the firing that has waited longest for its turn in a lane. Its shards' retries
 /// may be due later, so only for a sharded firing is the rest of the queue looked through.
 macro_rules! release_next {
     ($lane:literal) => {
         concat!(
-            "WITH head AS (SELECT firing_id, due_time, shards FROM quartzite_pending_runs WHERE ", $lane, " AND hold = 1
+            "WITH head AS (SELECT firing_id, due_time, shards FROM quartzite_pending_runs WHERE ", $lane, " AND wait_reason = 'turn'
                            ORDER BY due_time, firing_id LIMIT 1)
-             UPDATE quartzite_pending_runs SET hold = 0
-             WHERE ", $lane, " AND hold = 1 AND firing_id = (SELECT firing_id FROM head)
+             UPDATE quartzite_pending_runs SET wait_reason = 'none'
+             WHERE ", $lane, " AND wait_reason = 'turn' AND firing_id = (SELECT firing_id FROM head)
                AND due_time <= (SELECT CASE shards WHEN 1 THEN due_time ELSE 9223372036854775807 END FROM head)"
         )
     };
@@ -86,7 +86,7 @@ macro_rules! release_next {
 
 macro_rules! release_firing {
     ($which:literal) => {
-        concat!("UPDATE quartzite_pending_runs SET hold = 0 WHERE hold = 1 AND ", $which)
+        concat!("UPDATE quartzite_pending_runs SET wait_reason = 'none' WHERE wait_reason = 'turn' AND ", $which)
     };
 }
 

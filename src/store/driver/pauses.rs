@@ -9,7 +9,7 @@ pub(crate) trait Pauses {
     fn pause(&mut self, scope: &Scope) -> Result<usize>;
 
     /// Sets the scope's paused triggers to `WAITING`, marking for a check any that may belong in
-    /// another state or have runs on hold. Removes its standing pause. Returns how many changed.
+    /// another state or have runs that the pause holds. Removes its standing pause. Returns how many changed.
     fn resume(&mut self, scope: &Scope) -> Result<usize>;
 
     fn pauses(&mut self) -> Result<Vec<Scope>>;

@@ -6,6 +6,7 @@ use super::cells::Cells;
 use super::lanes::Lane;
 use super::runs::{RunRow, run_row};
 use crate::Result;
+use crate::model::keyword::keyword;
 
 #[derive(Clone, Debug)]
 pub(crate) struct PendingRow {
@@ -15,30 +16,20 @@ pub(crate) struct PendingRow {
     pub wait: WaitReason,
 }
 
-/// Why a pending run is passed over. Holding it keeps it out of every later search for due runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum WaitReason {
-    None = 0,
-    /// Another firing has its lane.
-    Turn = 1,
-    /// Its trigger is paused or faulty, or a standing pause covers its job.
-    Pause = 2,
-    /// It is a last recovery, and waits for an instance with nothing else running.
-    IdleInstance = 3,
-    /// Its trigger or job may have been deleted, or a standing pause was being entered. It is looked
-    /// at again with the next edits.
-    Recheck = 4,
-}
-
-impl WaitReason {
-    pub(crate) fn from_number(number: i64) -> Self {
-        match number {
-            0 => Self::None,
-            1 => Self::Turn,
-            2 => Self::Pause,
-            3 => Self::IdleInstance,
-            _ => Self::Recheck,
-        }
+keyword! {
+    /// What a pending run waits for, besides its time and a worker. A run with any reason but `None`
+    /// is out of the search for due runs until something clears the reason.
+    pub(crate) enum WaitReason as "wait reason" {
+        None = "none",
+        /// Another firing has its lane.
+        Turn = "turn",
+        /// A pause holds it, or its job is faulty.
+        Pause = "pause",
+        /// It is a last recovery, and needs an instance with nothing else running.
+        IdleInstance = "idle_instance",
+        /// Its trigger or job may have been deleted, or a standing pause was being entered. It is
+        /// looked at again with the next edits.
+        Recheck = "recheck",
     }
 }
 
@@ -52,7 +43,7 @@ pub(crate) enum PickPending<'a> {
         until: i64,
         limit: usize,
     },
-    /// The first runs of a lane's firings by hand or by a chain, unless they are on hold.
+    /// The first runs of a lane's firings by hand or by a chain, unless they have a wait reason.
     NewIn(&'a Lane),
     ToRecheck {
         limit: usize,
@@ -67,12 +58,12 @@ pub(crate) trait PendingRuns {
 
     fn pending(&mut self, pick: PickPending<'_>) -> Result<Vec<PendingRow>>;
 
-    /// The earliest due time among the runs with this hold that these handlers can take. Locks nothing.
+    /// The earliest due time among the runs with this wait reason that these handlers can take. Locks nothing.
     fn next_due_time(&mut self, wait: WaitReason, handlers: &[String]) -> Result<Option<i64>>;
 
     fn insert_pending(&mut self, rows: &[PendingRow]) -> Result<()>;
 
-    /// Writes the hold and the handler.
+    /// Writes the wait reason and the handler.
     fn save_pending(&mut self, rows: &[PendingRow]) -> Result<()>;
 
     fn delete_pending(&mut self, ids: &[i64]) -> Result<()>;
@@ -80,7 +71,7 @@ pub(crate) trait PendingRuns {
 
 macro_rules! select_pending {
     ($($rest:expr),*) => {
-        concat!("SELECT ", $crate::store::driver::runs::identity!(), ", origin, retries, recoveries, job_data, cause, handler, hold FROM quartzite_pending_runs ", $($rest),*)
+        concat!("SELECT ", $crate::store::driver::runs::unfinished!(), ", handler, wait_reason FROM quartzite_pending_runs ", $($rest),*)
     };
 }
 
@@ -90,6 +81,6 @@ pub(super) fn pending_row(mut cells: Cells<'_>) -> PendingRow {
     PendingRow {
         run: run_row(&mut cells),
         handler: cells.text().into(),
-        wait: WaitReason::from_number(cells.int()),
+        wait: cells.keyword().unwrap_or(WaitReason::Recheck),
     }
 }

@@ -47,8 +47,8 @@ macro_rules! select_running {
     ($($rest:expr),*) => {
         concat!(
             "SELECT ",
-            $crate::store::driver::runs::identity!(),
-            ", origin, retries, recoveries, job_data, cause, instance, started_time, interrupt FROM quartzite_running_runs ",
+            $crate::store::driver::runs::unfinished!(),
+            ", instance, started_time, interrupt FROM quartzite_running_runs ",
             $($rest),*
         )
     };

@@ -126,7 +126,17 @@ macro_rules! identity {
     };
 }
 
-pub(super) use identity;
+/// The columns that a pending and a running run have in common.
+macro_rules! unfinished {
+    () => {
+        concat!(
+            $crate::store::driver::runs::identity!(),
+            ", origin, retries, recoveries, job_data, cause"
+        )
+    };
+}
+
+pub(super) use {identity, unfinished};
 
 pub(super) fn identity_of(cells: &mut Cells<'_>) -> RunRow {
     let (id, firing, job) = (cells.int(), cells.int(), cells.key());
@@ -147,7 +157,7 @@ pub(super) fn identity_of(cells: &mut Cells<'_>) -> RunRow {
 pub(super) fn run_row(cells: &mut Cells<'_>) -> RunRow {
     let run = identity_of(cells);
     RunRow {
-        origin: Origin::from_number(cells.int()),
+        origin: cells.keyword().unwrap_or(Origin::Schedule),
         retries: cells.number(),
         recoveries: cells.number(),
         data: cells.optional_string(),

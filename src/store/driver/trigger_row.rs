@@ -126,8 +126,8 @@ macro_rules! select_triggers {
             "SELECT trigger_id, trigger_group, trigger_name, job_group, job_name, schedule, time_zone, start_time,
                     misfire_policy, priority, job_data, trigger_state, next_fire_time, prev_fire_time, job_handler,
                     firings, last_run,
-                    coalesce(end_time, repeat_count, serial_job, dropped_time) IS NULL AND coalesce(calendar_name, error, owner, declared) IS NULL
-                        AND edit | deferred_edit | shift_ms | skipping | retired = 0 AS plain,
+                    coalesce(end_time, repeat_count, serial_job, dropped_time) IS NULL AND coalesce(calendar_name, error, owner, declared, edit, deferred_edit) IS NULL
+                        AND shift_ms | skipping | retired = 0 AS plain,
                     end_time, repeat_count, calendar_name, error, serial_job, owner, declared,
                     edit, edit_time, deferred_edit, dropped_time, shift_ms, skipping, retired
              FROM quartzite_triggers ",
@@ -172,9 +172,9 @@ pub(super) fn trigger_rows() -> impl FnMut(Cells<'_>) -> TriggerRow {
             serial_job: cells.optional_int(),
             owner: cells.optional_string(),
             declared: cells.optional_string(),
-            edit: Edit::from_number(cells.int()),
+            edit: Edit::from_cell(cells.optional_text().as_deref()),
             edit_time: cells.optional_int(),
-            deferred: Edit::from_number(cells.int()),
+            deferred: Edit::from_cell(cells.optional_text().as_deref()),
             dropped: cells.optional_int(),
             shift: cells.int(),
             skipping: cells.flag(),
@@ -194,7 +194,7 @@ pub(super) fn trigger_rows() -> impl FnMut(Cells<'_>) -> TriggerRow {
 macro_rules! select_summaries {
     ($($rest:expr),*) => {
         concat!(
-            "SELECT trigger_id, trigger_state, next_fire_time IS NOT NULL, error IS NOT NULL, edit <> 0 FROM quartzite_triggers ",
+            "SELECT trigger_id, trigger_state, next_fire_time IS NOT NULL, error IS NOT NULL, edit IS NOT NULL FROM quartzite_triggers ",
             $($rest),*
         )
     };

@@ -91,6 +91,6 @@ pub(crate) trait Triggers {
         moves: &[(TriggerState, TriggerState)],
         limit: usize,
     ) -> Result<()>;
-    /// Deletes triggers and their saved state, and marks their pending runs as orphans.
+    /// Deletes triggers and their saved state, and marks their pending runs for a recheck.
     fn delete_triggers(&mut self, ids: &[i64]) -> Result<()>;
 }

@@ -20,7 +20,7 @@ impl Calendars for PgTx<'_> {
         self.int("SELECT pg_advisory_xact_lock(quartzite_lock_key('', $1))", &[&name])?;
         self.write("DELETE FROM quartzite_calendars WHERE calendar_name = $1", &[&name])?;
         self.write(
-            "INSERT INTO quartzite_calendars SELECT $1, unnest($2::TEXT[])",
+            "INSERT INTO quartzite_calendars (calendar_name, excludes) SELECT $1, unnest($2::TEXT[])",
             &[&name, &rules],
         )?;
         self.write("SELECT quartzite_calendar_changed($1, $2)", &[&name, &now])

@@ -13,7 +13,7 @@ impl Firings for PgTx<'_> {
     fn put_firings(&mut self, rows: &[FiringRow]) -> Result<()> {
         let sql = "WITH new (id, shards_left, verdict) AS (SELECT * FROM unnest($1::BIGINT[], $2::BIGINT[], $3::TEXT[])),
                         ended AS (DELETE FROM quartzite_firings USING new WHERE firing_id = id AND new.shards_left = 0)
-                   INSERT INTO quartzite_firings SELECT * FROM new WHERE shards_left > 0
+                   INSERT INTO quartzite_firings (firing_id, shards_left, verdict) SELECT * FROM new WHERE shards_left > 0
                    ON CONFLICT (firing_id) DO UPDATE SET shards_left = excluded.shards_left, verdict = excluded.verdict";
         self.send_for(
             rows,
@@ -35,7 +35,7 @@ impl Firings for PgTx<'_> {
 
     /// Runs that overlap may save under one key, and the last of them wins.
     fn put_saved_states(&mut self, states: &[(StateKey, &str)]) -> Result<()> {
-        let sql = "INSERT INTO quartzite_saved_states
+        let sql = "INSERT INTO quartzite_saved_states (owner_id, shard, state)
                    SELECT DISTINCT ON (id, shard) id, shard, state
                    FROM unnest($1::BIGINT[], $2::BIGINT[], $3::TEXT[]) WITH ORDINALITY AS new (id, shard, state, place)
                    ORDER BY id, shard, place DESC

@@ -19,7 +19,7 @@ impl Counting for PgTx<'_> {
                 census.handlers.extend(cells.flag().then_some(handler));
             }
         })?;
-        let sql = "SELECT count(*), handler, bool_or(hold IN (0, 3)) FROM quartzite_pending_runs GROUP BY handler";
+        let sql = "SELECT count(*), handler, bool_or(wait_reason IN ('none', 'idle_instance')) FROM quartzite_pending_runs GROUP BY handler";
         self.rows(sql, &[], |mut cells| {
             census.pending_runs += cells.number::<u64>();
             let handler = cells.string();

@@ -13,16 +13,16 @@ macro_rules! select_usage {
             "SELECT first_firing, last_firing, waiting, CASE WHEN waiting IS NOT NULL THEN
                     (SELECT min((SELECT due_time FROM quartzite_pending_runs WHERE ",
             $pending,
-            " AND hold = kind ORDER BY due_time LIMIT 1))
-                     FROM (VALUES (0), (1), (3)) AS holds (kind)) END
+            " AND wait_reason = kind ORDER BY due_time LIMIT 1))
+                     FROM (VALUES ('none'), ('turn'), ('idle_instance')) AS reasons (kind)) END
              FROM ",
             $lanes,
             " CROSS JOIN LATERAL (SELECT min(firing_id) AS first_firing, max(firing_id) AS last_firing FROM (",
             $running,
             ") runs) going
-             LEFT JOIN LATERAL (SELECT hold AS waiting FROM quartzite_pending_runs WHERE ",
+             LEFT JOIN LATERAL (SELECT wait_reason AS waiting FROM quartzite_pending_runs WHERE ",
             $pending,
-            " ORDER BY hold LIMIT 1) any_run ON true"
+            " ORDER BY wait_reason LIMIT 1) any_run ON true"
         )
     };
 }
@@ -65,7 +65,7 @@ impl Lanes for PgTx<'_> {
                 .into_iter()
                 .flatten()
                 .fold(Occupant::Nobody, Occupant::with),
-            pending: cells.optional_int().is_some(),
+            pending: cells.optional_text().is_some(),
             ready_at: cells.optional_int(),
         };
         let mut of_jobs = self.rows_for(&jobs, JOB_USAGE, job_keys, read)?.into_iter();
@@ -81,7 +81,7 @@ impl Lanes for PgTx<'_> {
 
     fn release_paused(&mut self, trigger_ids: &[i64]) -> Result<()> {
         if !trigger_ids.is_empty() {
-            let sql = "UPDATE quartzite_pending_runs SET hold = 0 WHERE trigger_id = ANY ($1) AND hold = 2 RETURNING 1";
+            let sql = "UPDATE quartzite_pending_runs SET wait_reason = 'none' WHERE trigger_id = ANY ($1) AND wait_reason = 'pause' RETURNING 1";
             self.notifies |= self.write(sql, &[&trigger_ids])? > 0;
         }
         Ok(())

@@ -10,6 +10,6 @@ impl Notes for PgTx<'_> {
     }
 
     fn put_note(&mut self, name: &str, value: &str) -> Result<()> {
-        self.write("INSERT INTO quartzite_meta VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2", &[&name, &value]).map(drop)
+        self.write("INSERT INTO quartzite_meta (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2", &[&name, &value]).map(drop)
     }
 }

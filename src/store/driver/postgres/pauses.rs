@@ -21,7 +21,7 @@ impl Pauses for PgTx<'_> {
         let (kind, group, name) = arguments(scope);
         let changed = self.write("SELECT quartzite_pause($1, $2, $3)", &[&kind, &group, &name])?;
         if name.is_none() {
-            let sql = "INSERT INTO quartzite_pauses SELECT $1::TEXT, $2::TEXT
+            let sql = "INSERT INTO quartzite_pauses (scope, name) SELECT $1::TEXT, $2::TEXT
                        WHERE NOT EXISTS (SELECT 1 FROM quartzite_pauses WHERE scope = $1 AND name IS NOT DISTINCT FROM $2)";
             self.write(sql, &[&kind, &group])?;
         }

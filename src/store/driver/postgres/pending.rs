@@ -7,13 +7,14 @@ use crate::store::driver::lanes::Lane;
 use crate::store::driver::pending::{
     PendingRow, PendingRuns, PickPending, WaitReason, pending_row, select_pending,
 };
+use crate::store::driver::runs::unfinished;
 
 /// Claiming a run also takes its trigger's row, so that a racing pause wins or waits. A run whose
 /// trigger another instance has is passed over, since waiting for it could deadlock.
 const PENDING_DUE: &str = concat!(
     "SELECT due.* FROM unnest($1::TEXT[]) AS handlers (name), LATERAL (",
     select_pending!(
-        "run WHERE hold = $2 AND handler = name AND due_time <= $3
+        "run WHERE wait_reason = $2 AND handler = name AND due_time <= $3
            AND ((SELECT true FROM quartzite_triggers t WHERE t.trigger_id = run.trigger_id /*SKIP LOCKED*/)
                 OR (SELECT true FROM quartzite_triggers t WHERE t.trigger_id = run.trigger_id) IS NULL)
          ORDER BY due_time, run_id LIMIT $4 /*SKIP LOCKED*/) due
@@ -41,11 +42,13 @@ impl PendingRuns for PgTx<'_> {
             }
             PickPending::Due { wait, handlers, until, limit } => self.rows(
                 PENDING_DUE,
-                &[&handlers, &(wait as i64), &until, &(limit as i64)],
+                &[&handlers, &wait.as_str(), &until, &(limit as i64)],
                 pending_row,
             ),
             PickPending::ToRecheck { limit } => self.rows(
-                select_pending!("WHERE hold = 4 ORDER BY handler LIMIT $1 /*SKIP LOCKED*/"),
+                select_pending!(
+                    "WHERE wait_reason = 'recheck' ORDER BY handler LIMIT $1 /*SKIP LOCKED*/"
+                ),
                 &[&(limit as i64)],
                 pending_row,
             ),
@@ -54,13 +57,13 @@ impl PendingRuns for PgTx<'_> {
             }
             PickPending::NewIn(Lane::Trigger(trigger)) => {
                 let sql = select_pending!(
-                    "WHERE trigger_id = $1 AND hold = 0 AND shard = 0 AND attempt = 1 /*SKIP LOCKED*/"
+                    "WHERE trigger_id = $1 AND wait_reason = 'none' AND shard = 0 AND attempt = 1 /*SKIP LOCKED*/"
                 );
                 self.rows(sql, &[&trigger.id], pending_row)
             }
             PickPending::NewIn(Lane::Job(key)) => {
                 let sql = select_pending!(
-                    "WHERE job_group = $1 AND job_name = $2 AND hold = 0 AND shard = 0 AND attempt = 1 /*SKIP LOCKED*/"
+                    "WHERE job_group = $1 AND job_name = $2 AND wait_reason = 'none' AND shard = 0 AND attempt = 1 /*SKIP LOCKED*/"
                 );
                 self.rows(sql, &[&key.group(), &key.name()], pending_row)
             }
@@ -78,27 +81,33 @@ impl PendingRuns for PgTx<'_> {
     }
 
     fn next_due_time(&mut self, wait: WaitReason, handlers: &[String]) -> Result<Option<i64>> {
-        let sql = "SELECT min((SELECT due_time FROM quartzite_pending_runs WHERE hold = $1 AND handler = name ORDER BY due_time LIMIT 1))
+        let sql = "SELECT min((SELECT due_time FROM quartzite_pending_runs WHERE wait_reason = $1 AND handler = name ORDER BY due_time LIMIT 1))
                    FROM unnest($2::TEXT[]) AS handlers (name)";
-        if self.any_pending { self.int(sql, &[&(wait as i64), &handlers]) } else { Ok(None) }
+        if self.any_pending { self.int(sql, &[&wait.as_str(), &handlers]) } else { Ok(None) }
     }
 
     fn insert_pending(&mut self, rows: &[PendingRow]) -> Result<()> {
         self.any_pending |= !rows.is_empty();
         self.notify_if_soon(rows.iter().map(|row| row.run.due));
         let sql = concat!(
-            "INSERT INTO quartzite_pending_runs SELECT * FROM unnest(",
+            "INSERT INTO quartzite_pending_runs (",
+            unfinished!(),
+            ", handler, wait_reason) SELECT * FROM unnest(",
             identity_arrays!(),
-            ", $14::BIGINT[], $15::BIGINT[], $16::BIGINT[], $17::TEXT[], $18::TEXT[], $19::TEXT[], $20::BIGINT[])"
+            ", $14::TEXT[], $15::BIGINT[], $16::BIGINT[], $17::TEXT[], $18::TEXT[], $19::TEXT[], $20::TEXT[])"
         );
         let runs: Vec<_> = rows.iter().map(|row| &row.run).collect();
-        insert_unfinished(self, sql, &runs, arrays!(rows, |row| [&*row.handler, row.wait as i64]))
+        insert_unfinished(self, sql, &runs, arrays!(rows, |row| [&*row.handler, row.wait.as_str()]))
     }
 
     fn save_pending(&mut self, rows: &[PendingRow]) -> Result<()> {
-        let sql = "UPDATE quartzite_pending_runs SET hold = new.hold, handler = new.handler
-                   FROM unnest($1::BIGINT[], $2::BIGINT[], $3::TEXT[]) AS new (id, hold, handler) WHERE run_id = new.id";
-        self.send_for(rows, sql, arrays!(rows, |row| [row.run.id, row.wait as i64, &*row.handler]))
+        let sql = "UPDATE quartzite_pending_runs SET wait_reason = new.wait_reason, handler = new.handler
+                   FROM unnest($1::BIGINT[], $2::TEXT[], $3::TEXT[]) AS new (id, wait_reason, handler) WHERE run_id = new.id";
+        self.send_for(
+            rows,
+            sql,
+            arrays!(rows, |row| [row.run.id, row.wait.as_str(), &*row.handler]),
+        )
     }
 
     fn delete_pending(&mut self, ids: &[i64]) -> Result<()> {

@@ -20,7 +20,7 @@ const EXPIRED_RUNS: &str = "
     ORDER BY run_id LIMIT $4";
 
 const EXPIRED_TRIGGERS: &str = "
-    SELECT trigger_id, declared IS NULL AND edit = 0 AND CASE WHEN last_run IS NULL THEN start_time < $1
+    SELECT trigger_id, declared IS NULL AND edit IS NULL AND CASE WHEN last_run IS NULL THEN start_time < $1
                ELSE (SELECT true FROM quartzite_finished_runs WHERE run_id = last_run) IS NULL END
     FROM quartzite_triggers
     WHERE trigger_state <> 'WAITING' AND (trigger_state, trigger_id) > ('COMPLETE', $2) AND trigger_state <= 'COMPLETE'
@@ -50,7 +50,8 @@ impl Pruning for PgTx<'_> {
         )?;
         let (ids, pruned) = Pruned::sift(rows, limit);
         // Someone may have revived one since it was read.
-        let sql = "SELECT trigger_id, trigger_state = 'COMPLETE' AND edit = 0 AND declared IS NULL
+        let sql =
+            "SELECT trigger_id, trigger_state = 'COMPLETE' AND edit IS NULL AND declared IS NULL
                    FROM quartzite_triggers WHERE trigger_id = ANY ($1) /*SKIP LOCKED*/";
         let (ids, _) = Pruned::sift(
             self.rows_for(&ids, sql, &[&ids], |mut cells| (cells.int(), cells.flag()))?,

@@ -8,7 +8,7 @@ use crate::store::driver::lanes::Lane;
 use crate::store::driver::running::{
     PickRunning, RunningRow, RunningRuns, running_row, select_running,
 };
-use crate::store::driver::runs::{End, RunRow, identity};
+use crate::store::driver::runs::{End, RunRow, identity, unfinished};
 use crate::store::driver::trigger_row::TriggerRef;
 
 impl RunningRuns for PgTx<'_> {
@@ -55,9 +55,11 @@ impl RunningRuns for PgTx<'_> {
 
     fn insert_running(&mut self, runs: &[&RunRow], instance: &str, started: i64) -> Result<()> {
         let sql = concat!(
-            "INSERT INTO quartzite_running_runs SELECT *, $19::TEXT, $20::BIGINT FROM unnest(",
+            "INSERT INTO quartzite_running_runs (",
+            unfinished!(),
+            ", instance, started_time) SELECT *, $19::TEXT, $20::BIGINT FROM unnest(",
             identity_arrays!(),
-            ", $14::BIGINT[], $15::BIGINT[], $16::BIGINT[], $17::TEXT[], $18::TEXT[])"
+            ", $14::TEXT[], $15::BIGINT[], $16::BIGINT[], $17::TEXT[], $18::TEXT[])"
         );
         insert_unfinished(self, sql, runs, &[&instance, &started])
     }
@@ -80,7 +82,7 @@ impl RunningRuns for PgTx<'_> {
                  WHERE run_id = id RETURNING ",
             identity!(),
             ", instance, started_time, time, outcome, error, output, job_data)
-             INSERT INTO quartzite_finished_runs SELECT * FROM ended"
+             INSERT INTO quartzite_finished_runs (", identity!(), ", instance, started_time, finished_time, outcome, error, output, job_data) SELECT * FROM ended"
         );
         self.send_for(
             ends,

@@ -48,7 +48,7 @@ pub(super) fn insert_unfinished(
     rest: Params<'_>,
 ) -> Result<()> {
     let further: Params<'_> = arrays!(runs, |run| [
-        run.origin as i64,
+        run.origin.as_str(),
         i64::from(run.retries),
         i64::from(run.recoveries),
         &run.data,

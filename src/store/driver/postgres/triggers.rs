@@ -69,7 +69,7 @@ impl Triggers for PgTx<'_> {
                 self.rows(sql, &[&serial_job], read)
             }
             PickTriggers::Edited { limit } => self.rows(
-                select_triggers!("WHERE edit > 0 ORDER BY edit LIMIT $1 /*SKIP LOCKED*/"),
+                select_triggers!("WHERE edit IS NOT NULL ORDER BY edit LIMIT $1 /*SKIP LOCKED*/"),
                 &[&(limit as i64)],
                 read,
             ),
@@ -227,11 +227,11 @@ impl Triggers for PgTx<'_> {
             rows.iter().filter(|row| row.state == TriggerState::Waiting).filter_map(|row| row.next),
         );
         let sql = "UPDATE quartzite_triggers
-                   SET edit = 0, owner = NULL, start_time = new.start, trigger_state = new.state, next_fire_time = new.next,
+                   SET edit = NULL, owner = NULL, start_time = new.start, trigger_state = new.state, next_fire_time = new.next,
                        error = new.error, job_handler = new.handler, serial_job = new.serial_job, shift_ms = new.shift,
                        firings = new.firings, last_run = new.last_run, retired = new.retired, deferred_edit = new.deferred
                    FROM unnest($1::BIGINT[], $2::BIGINT[], $3::TEXT[], $4::BIGINT[], $5::TEXT[], $6::TEXT[], $7::BIGINT[],
-                               $8::BIGINT[], $9::BIGINT[], $10::BIGINT[], $11::BIGINT[], $12::BIGINT[])
+                               $8::BIGINT[], $9::BIGINT[], $10::BIGINT[], $11::BIGINT[], $12::TEXT[])
                         AS new (id, start, state, next, error, handler, serial_job, shift, firings, last_run, retired, deferred)
                    WHERE trigger_id = new.id";
         self.send_for(
@@ -249,7 +249,7 @@ impl Triggers for PgTx<'_> {
                 row.firings,
                 row.last_run,
                 i64::from(row.retired),
-                row.deferred as i64,
+                row.deferred.cell(),
             ]),
         )
     }
@@ -310,7 +310,7 @@ impl Triggers for PgTx<'_> {
         self.any_pending |= !ids.is_empty();
         let sql = "WITH triggers AS (DELETE FROM quartzite_triggers WHERE trigger_id = ANY ($1)),
                         states AS (DELETE FROM quartzite_saved_states WHERE owner_id = ANY ($1))
-                   UPDATE quartzite_pending_runs SET hold = 4 WHERE trigger_id = ANY ($1)";
+                   UPDATE quartzite_pending_runs SET wait_reason = 'recheck' WHERE trigger_id = ANY ($1)";
         self.send_for(ids, sql, &[&ids])
     }
 }

@@ -60,7 +60,7 @@ impl Bulk for SqliteTx<'_> {
             ("quartzite_triggers", ids.trigger.max(own.trigger)),
         ] {
             self.write("DELETE FROM sqlite_sequence WHERE name = ?", [table])?;
-            self.write("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, id))?;
+            self.write("INSERT INTO sqlite_sequence (name, seq) VALUES (?, ?)", (table, id))?;
         }
         self.put_note("highest_pruned_run", &ids.run.max(own.run).to_string())
     }

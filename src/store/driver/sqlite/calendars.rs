@@ -21,7 +21,7 @@ impl Calendars for SqliteTx<'_> {
         let sql = "INSERT INTO quartzite_calendars (calendar_name, excludes) VALUES (?, ?)";
         self.write_each(sql, rules, |statement, rule| statement.execute([name, rule]))?;
         self.write(
-            "UPDATE quartzite_triggers SET edit = max(edit, 2), edit_time = CASE WHEN edit >= 2 THEN edit_time ELSE ?2 END
+            "UPDATE quartzite_triggers SET edit = CASE WHEN edit IN ('rearm', 'new') THEN edit ELSE 'replan' END, edit_time = CASE WHEN edit <> 'check' THEN edit_time ELSE ?2 END
              WHERE calendar_name = ?1 AND NOT retired",
             params![name, now],
         )

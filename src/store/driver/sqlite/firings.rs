@@ -18,7 +18,7 @@ impl Firings for SqliteTx<'_> {
             over,
             |delete, row| delete.execute([row.id]),
         )?;
-        let sql = "INSERT OR REPLACE INTO quartzite_firings VALUES (?, ?, ?)";
+        let sql = "INSERT OR REPLACE INTO quartzite_firings (firing_id, shards_left, verdict) VALUES (?, ?, ?)";
         self.write_each(sql, going, |put, row| put.execute((row.id, row.shards_left, &row.verdict)))
     }
 
@@ -34,7 +34,7 @@ impl Firings for SqliteTx<'_> {
     }
 
     fn put_saved_states(&mut self, states: &[(StateKey, &str)]) -> Result<()> {
-        let sql = "INSERT INTO quartzite_saved_states VALUES (?1, ?2, ?3) ON CONFLICT (owner_id, shard) DO UPDATE SET state = ?3";
+        let sql = "INSERT INTO quartzite_saved_states (owner_id, shard, state) VALUES (?1, ?2, ?3) ON CONFLICT (owner_id, shard) DO UPDATE SET state = ?3";
         self.write_each(sql, states, |put, &(key, state)| {
             put.execute((key.owner.cell(), key.shard, state))
         })

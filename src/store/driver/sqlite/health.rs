@@ -16,7 +16,7 @@ const HANDLERS: &str = concat!(
      SELECT name, (SELECT count(*) FROM quartzite_triggers WHERE job_handler = name AND next_fire_time < ?1 AND",
     may_come_due!(),
     ") FROM handlers WHERE name IS NOT NULL
-     UNION ALL SELECT DISTINCT handler, 0 FROM quartzite_pending_runs WHERE hold IN (0, 3)"
+     UNION ALL SELECT DISTINCT handler, 0 FROM quartzite_pending_runs WHERE wait_reason IN ('none', 'idle_instance')"
 );
 
 impl Counting for SqliteTx<'_> {

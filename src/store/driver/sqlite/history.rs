@@ -78,7 +78,11 @@ const SEGMENTS: &str = "
 
 impl History for SqliteTx<'_> {
     fn insert_finished(&mut self, runs: &[(&RunRow, End<'_>)]) -> Result<()> {
-        let sql = "INSERT INTO quartzite_finished_runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?, ?, ?, ?, ?)";
+        let sql = concat!(
+            "INSERT INTO quartzite_finished_runs (",
+            identity!(),
+            ", finished_time, outcome, error, output, job_data) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        );
         self.write_each(sql, runs, |insert, (run, end)| {
             bind_identity(insert, run, None)?;
             insert.raw_bind_parameter(14, end.time)?;
@@ -111,7 +115,7 @@ impl History for SqliteTx<'_> {
     }
 
     fn add_counts(&mut self, counts: &[(i64, Outcome, u64)]) -> Result<()> {
-        let sql = "INSERT INTO quartzite_run_counts VALUES (?1, ?2, ?3) ON CONFLICT (hour, outcome) DO UPDATE SET runs = runs + ?3";
+        let sql = "INSERT INTO quartzite_run_counts (hour, outcome, runs) VALUES (?1, ?2, ?3) ON CONFLICT (hour, outcome) DO UPDATE SET runs = runs + ?3";
         self.write_each(sql, counts, |add, &(hour, outcome, runs)| {
             add.execute((hour, outcome.as_str(), runs.cast_signed()))
         })

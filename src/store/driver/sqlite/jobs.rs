@@ -60,12 +60,12 @@ impl Jobs for SqliteTx<'_> {
             ],
         )?;
         let triggers = self.write(
-            "UPDATE quartzite_triggers SET edit = max(edit, 1)
+            "UPDATE quartzite_triggers SET edit = coalesce(edit, 'check')
              WHERE job_group = ? AND job_name = ? AND trigger_state <> 'COMPLETE'",
             [group, name],
         )?;
         let runs = self.write(
-            "UPDATE quartzite_pending_runs SET handler = ?3, hold = CASE hold WHEN 4 THEN 4 ELSE 0 END
+            "UPDATE quartzite_pending_runs SET handler = ?3, wait_reason = CASE wait_reason WHEN 'recheck' THEN 'recheck' ELSE 'none' END
              WHERE job_group = ?1 AND job_name = ?2",
             [group, name, &job.handler],
         )?;
@@ -83,7 +83,7 @@ impl Jobs for SqliteTx<'_> {
             [StateOwner::Job(row.id).cell()],
         )?;
         self.write(
-            "UPDATE quartzite_pending_runs SET hold = 4 WHERE job_group = ? AND job_name = ?",
+            "UPDATE quartzite_pending_runs SET wait_reason = 'recheck' WHERE job_group = ? AND job_name = ?",
             key,
         )
         .map(drop)
@@ -92,6 +92,6 @@ impl Jobs for SqliteTx<'_> {
 
 /// Breaking a cycle of chained jobs mends the triggers and runs of the others in it.
 fn chain_changed(tx: &SqliteTx<'_>) -> Result<usize> {
-    let sql = "UPDATE quartzite_triggers SET edit = max(edit, 1) WHERE trigger_state <> 'WAITING' AND trigger_state = 'ERROR'";
+    let sql = "UPDATE quartzite_triggers SET edit = coalesce(edit, 'check') WHERE trigger_state <> 'WAITING' AND trigger_state = 'ERROR'";
     Ok(tx.write(sql, [])? + tx.write(RELEASE_CHAINED, [])?)
 }

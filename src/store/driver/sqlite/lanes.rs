@@ -7,17 +7,17 @@ use crate::store::driver::cells::Cells;
 use crate::store::driver::lanes::{Lane, Lanes, Usage, release_firing, release_next};
 use crate::store::driver::trigger_row::TriggerRef;
 
-/// The earliest due time under each hold that blocks a lane, and whether anything is pending.
+/// The earliest due time under each wait reason that blocks a lane, and whether anything is pending.
 pub(super) const PENDING_OF_TRIGGER: &str = "
-    SELECT (SELECT min(due_time) FROM quartzite_pending_runs WHERE trigger_id = ?1 AND hold = 0),
-           (SELECT min(due_time) FROM quartzite_pending_runs WHERE trigger_id = ?1 AND hold = 1),
-           (SELECT min(due_time) FROM quartzite_pending_runs WHERE trigger_id = ?1 AND hold = 3)
+    SELECT (SELECT min(due_time) FROM quartzite_pending_runs WHERE trigger_id = ?1 AND wait_reason = 'none'),
+           (SELECT min(due_time) FROM quartzite_pending_runs WHERE trigger_id = ?1 AND wait_reason = 'turn'),
+           (SELECT min(due_time) FROM quartzite_pending_runs WHERE trigger_id = ?1 AND wait_reason = 'idle_instance')
     FROM quartzite_pending_runs WHERE trigger_id = ?1 LIMIT 1";
 
 pub(super) const PENDING_OF_JOB: &str = "
-    SELECT (SELECT min(due_time) FROM quartzite_pending_runs WHERE job_group = ?1 AND job_name = ?2 AND hold = 0),
-           (SELECT min(due_time) FROM quartzite_pending_runs WHERE job_group = ?1 AND job_name = ?2 AND hold = 1),
-           (SELECT min(due_time) FROM quartzite_pending_runs WHERE job_group = ?1 AND job_name = ?2 AND hold = 3)
+    SELECT (SELECT min(due_time) FROM quartzite_pending_runs WHERE job_group = ?1 AND job_name = ?2 AND wait_reason = 'none'),
+           (SELECT min(due_time) FROM quartzite_pending_runs WHERE job_group = ?1 AND job_name = ?2 AND wait_reason = 'turn'),
+           (SELECT min(due_time) FROM quartzite_pending_runs WHERE job_group = ?1 AND job_name = ?2 AND wait_reason = 'idle_instance')
     FROM quartzite_pending_runs WHERE job_group = ?1 AND job_name = ?2 LIMIT 1";
 
 impl Lanes for SqliteTx<'_> {
@@ -48,7 +48,7 @@ impl Lanes for SqliteTx<'_> {
         if trigger_ids.is_empty() || !any_pending(self)? {
             return Ok(());
         }
-        let sql = "UPDATE quartzite_pending_runs SET hold = 0 WHERE trigger_id = ? AND hold = 2";
+        let sql = "UPDATE quartzite_pending_runs SET wait_reason = 'none' WHERE trigger_id = ? AND wait_reason = 'pause'";
         self.write_each(sql, trigger_ids, |update, id| update.execute([id]))
     }
 

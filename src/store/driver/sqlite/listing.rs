@@ -73,7 +73,7 @@ fn filters(query: &TriggerQuery) -> Vec<Filter> {
             TriggerState::Waiting => concat!(
                 "SELECT trigger_id FROM quartzite_triggers INDEXED BY quartzite_triggers_due WHERE ? <> ? AND",
                 may_come_due!(),
-                "UNION ALL SELECT trigger_id FROM quartzite_triggers WHERE edit > 0
+                "UNION ALL SELECT trigger_id FROM quartzite_triggers WHERE edit IS NOT NULL
                  UNION ALL SELECT trigger_id FROM quartzite_pending_runs
                  UNION ALL SELECT trigger_id FROM quartzite_running_runs"
             ),

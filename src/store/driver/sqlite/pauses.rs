@@ -19,15 +19,14 @@ fn condition(scope: &Scope) -> (&'static str, Vec<&str>) {
     }
 }
 
-pub(super) const RELEASE_CHAINED: &str =
-    "UPDATE quartzite_pending_runs SET hold = 0 WHERE trigger_id IS NULL AND hold = 2";
+pub(super) const RELEASE_CHAINED: &str = "UPDATE quartzite_pending_runs SET wait_reason = 'none' WHERE trigger_id IS NULL AND wait_reason = 'pause'";
 
 impl Pauses for SqliteTx<'_> {
     fn pause(&mut self, scope: &Scope) -> Result<usize> {
         let (condition, params) = condition(scope);
         let finished = match scope.entry() {
             Some(_) => {
-                "AND (trigger_state <> 'COMPLETE' OR edit >= 2 OR next_fire_time IS NOT NULL)"
+                "AND (trigger_state <> 'COMPLETE' OR edit <> 'check' OR next_fire_time IS NOT NULL)"
             }
             None => "",
         };
@@ -52,9 +51,10 @@ impl Pauses for SqliteTx<'_> {
         let sql = format!(
             "UPDATE OR FAIL quartzite_triggers
              SET revision = revision + 1, trigger_state = 'WAITING',
-                 edit = max(edit, next_fire_time IS NULL OR error IS NOT NULL OR serial_job IS NOT NULL
+                 edit = coalesce(edit, CASE WHEN next_fire_time IS NULL OR error IS NOT NULL OR serial_job IS NOT NULL
                      OR (firings > 0 AND EXISTS (SELECT 1 FROM quartzite_pending_runs p
-                                                 WHERE p.trigger_id = quartzite_triggers.trigger_id AND hold = 2)))
+                                                 WHERE p.trigger_id = quartzite_triggers.trigger_id AND wait_reason = 'pause'))
+                     THEN 'check' END)
              WHERE {condition} AND (+trigger_state = 'PAUSED' OR +trigger_state = 'PAUSED_BLOCKED')"
         );
         let changed = self.write(&sql, params_from_iter(params))?;

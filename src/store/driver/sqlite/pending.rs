@@ -7,13 +7,14 @@ use crate::store::driver::lanes::Lane;
 use crate::store::driver::pending::{
     PendingRow, PendingRuns, PickPending, WaitReason, pending_row, select_pending,
 };
+use crate::store::driver::runs::unfinished;
 
 pub(super) const PENDING_DUE: &str = select_pending!(
-    "WHERE hold = ?1 AND handler = ?2 AND due_time <= ?3 ORDER BY due_time, run_id LIMIT ?4"
+    "WHERE wait_reason = ?1 AND handler = ?2 AND due_time <= ?3 ORDER BY due_time, run_id LIMIT ?4"
 );
 
 pub(super) const NEXT_DUE: &str =
-    "SELECT min(due_time) FROM quartzite_pending_runs WHERE hold = ?1 AND handler = ?2";
+    "SELECT min(due_time) FROM quartzite_pending_runs WHERE wait_reason = ?1 AND handler = ?2";
 
 impl PendingRuns for SqliteTx<'_> {
     /// Every run stays in one of the tables until pruning, which notes the highest id it deletes.
@@ -36,24 +37,26 @@ impl PendingRuns for SqliteTx<'_> {
             }
             PickPending::Due { wait, handlers, until, limit } => {
                 let each =
-                    handlers.iter().map(|handler| (wait as i64, handler, until, limit as i64));
+                    handlers.iter().map(|handler| (wait.as_str(), handler, until, limit as i64));
                 let mut rows = self.rows_of_each(PENDING_DUE, each, pending_row)?;
                 rows.sort_by_key(|row| (row.run.due, row.run.id));
                 rows.truncate(limit);
                 Ok(rows)
             }
-            PickPending::ToRecheck { limit } => {
-                self.rows(select_pending!("WHERE hold = 4 LIMIT ?"), [limit as i64], pending_row)
-            }
+            PickPending::ToRecheck { limit } => self.rows(
+                select_pending!("WHERE wait_reason = 'recheck' LIMIT ?"),
+                [limit as i64],
+                pending_row,
+            ),
             PickPending::NewIn(Lane::Trigger(trigger)) => {
                 let sql = select_pending!(
-                    "WHERE trigger_id = ? AND hold = 0 AND shard = 0 AND attempt = 1"
+                    "WHERE trigger_id = ? AND wait_reason = 'none' AND shard = 0 AND attempt = 1"
                 );
                 self.rows(sql, [trigger.id], pending_row)
             }
             PickPending::NewIn(Lane::Job(key)) => {
                 let sql = select_pending!(
-                    "WHERE job_group = ? AND job_name = ? AND hold = 0 AND shard = 0 AND attempt = 1"
+                    "WHERE job_group = ? AND job_name = ? AND wait_reason = 'none' AND shard = 0 AND attempt = 1"
                 );
                 self.rows(sql, parts(key), pending_row)
             }
@@ -72,7 +75,7 @@ impl PendingRuns for SqliteTx<'_> {
         if !any_pending(self)? {
             return Ok(None);
         }
-        let each = handlers.iter().map(|handler| (wait as i64, handler));
+        let each = handlers.iter().map(|handler| (wait.as_str(), handler));
         Ok(self
             .rows_of_each(NEXT_DUE, each, |mut cells| cells.optional_int())?
             .into_iter()
@@ -84,20 +87,24 @@ impl PendingRuns for SqliteTx<'_> {
         if !rows.is_empty() {
             self.any_pending = Some(true);
         }
-        let sql = "INSERT INTO quartzite_pending_runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let sql = concat!(
+            "INSERT INTO quartzite_pending_runs (",
+            unfinished!(),
+            ", handler, wait_reason) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        );
         let mut last = None;
         self.write_each(sql, rows, |insert, row| {
             bind_unfinished(insert, &row.run, last.replace(&row.run))?;
             insert.raw_bind_parameter(19, &*row.handler)?;
-            insert.raw_bind_parameter(20, row.wait as i64)?;
+            insert.raw_bind_parameter(20, row.wait.as_str())?;
             insert.raw_execute()
         })
     }
 
     fn save_pending(&mut self, rows: &[PendingRow]) -> Result<()> {
-        let sql = "UPDATE quartzite_pending_runs SET hold = ?, handler = ? WHERE run_id = ?";
+        let sql = "UPDATE quartzite_pending_runs SET wait_reason = ?, handler = ? WHERE run_id = ?";
         self.write_each(sql, rows, |update, row| {
-            update.execute((row.wait as i64, &*row.handler, row.run.id))
+            update.execute((row.wait.as_str(), &*row.handler, row.run.id))
         })
     }
 

@@ -68,7 +68,7 @@ impl Pruning for SqliteTx<'_> {
         let sql = concat!(
             "SELECT",
             finishing_order!(),
-            ", declared IS NULL AND edit = 0 AND CASE WHEN last_run IS NULL THEN start_time < ?1
+            ", declared IS NULL AND edit IS NULL AND CASE WHEN last_run IS NULL THEN start_time < ?1
                    ELSE NOT EXISTS (SELECT 1 FROM quartzite_finished_runs WHERE run_id = last_run) END, trigger_id
              FROM quartzite_triggers INDEXED BY quartzite_triggers_state
              WHERE trigger_state <> 'WAITING' AND trigger_state = 'COMPLETE' AND",

@@ -8,7 +8,7 @@ use crate::store::driver::lanes::Lane;
 use crate::store::driver::running::{
     PickRunning, RunningRow, RunningRuns, running_row, select_running,
 };
-use crate::store::driver::runs::{End, RunRow, identity};
+use crate::store::driver::runs::{End, RunRow, identity, unfinished};
 use crate::store::driver::trigger_row::TriggerRef;
 
 impl RunningRuns for SqliteTx<'_> {
@@ -52,7 +52,11 @@ impl RunningRuns for SqliteTx<'_> {
     }
 
     fn insert_running(&mut self, runs: &[&RunRow], instance: &str, started: i64) -> Result<()> {
-        let sql = "INSERT INTO quartzite_running_runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)";
+        let sql = concat!(
+            "INSERT INTO quartzite_running_runs (",
+            unfinished!(),
+            ", instance, started_time) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        );
         let mut last = None;
         self.write_each(sql, runs, |insert, &run| {
             if last.is_none() {
@@ -77,7 +81,9 @@ impl RunningRuns for SqliteTx<'_> {
 
     fn finish_running(&mut self, ends: &[(i64, End<'_>)]) -> Result<()> {
         let sql = concat!(
-            "INSERT OR FAIL INTO quartzite_finished_runs SELECT ",
+            "INSERT OR FAIL INTO quartzite_finished_runs (",
+            identity!(),
+            ", instance, started_time, finished_time, outcome, error, output, job_data) SELECT ",
             identity!(),
             ", instance, started_time, ?3, ?4, ?5, ?6, job_data FROM quartzite_running_runs WHERE run_id BETWEEN ?1 AND ?2"
         );

@@ -37,7 +37,7 @@ pub(super) fn bind_unfinished(
     last: Option<&RunRow>,
 ) -> rusqlite::Result<()> {
     bind_changed!(insert, 13, last, |run| [
-        run.origin as i64,
+        run.origin.as_str(),
         run.retries,
         run.recoveries,
         &run.data,

@@ -49,9 +49,10 @@ pub(super) fn index_segment(tx: &mut SqliteTx<'_>, segment: i64) -> Result<()> {
     names.dedup();
     tx.write("DELETE FROM quartzite_run_segments WHERE segment = ?", [segment])?;
     tx.write("DELETE FROM quartzite_run_terms WHERE segment = ?", [segment])?;
-    let sql = "INSERT INTO quartzite_run_segments VALUES (?, ?, ?)";
+    let sql =
+        "INSERT INTO quartzite_run_segments (segment, first_time, last_time) VALUES (?, ?, ?)";
     tx.write_each(sql, times, |insert, (first, last)| insert.execute([segment, first, last]))?;
-    let sql = "INSERT OR IGNORE INTO quartzite_run_terms VALUES (?, ?)";
+    let sql = "INSERT OR IGNORE INTO quartzite_run_terms (segment, term) VALUES (?, ?)";
     tx.write_each(sql, firings, |insert, firing| insert.execute([segment, firing]))?;
     tx.write_each(sql, names, |insert, name| insert.execute((segment, name)))
 }

@@ -44,7 +44,7 @@ pub(super) const NEXT: &str = concat!(
 );
 pub(super) const BY_IDS: &str = select_triggers!("WHERE trigger_id BETWEEN ? AND ?");
 pub(super) const BY_KEY: &str = select_triggers!("WHERE trigger_group = ? AND trigger_name = ?");
-pub(super) const EDITED: &str = select_triggers!("WHERE edit > 0 LIMIT ?");
+pub(super) const EDITED: &str = select_triggers!("WHERE edit IS NOT NULL LIMIT ?");
 pub(super) const IN_STATE: &str = select_triggers!(
     "INDEXED BY quartzite_triggers_state
      WHERE trigger_state <> 'WAITING' AND trigger_state = +?1 AND",
@@ -246,7 +246,7 @@ impl Triggers for SqliteTx<'_> {
 
     fn save_reconciled(&mut self, rows: &[&TriggerRow]) -> Result<()> {
         let sql = "UPDATE quartzite_triggers
-                   SET revision = revision + 1, edit = 0, owner = NULL, start_time = ?, trigger_state = ?,
+                   SET revision = revision + 1, edit = NULL, owner = NULL, start_time = ?, trigger_state = ?,
                        next_fire_time = ?, error = ?, job_handler = ?, serial_job = ?, shift_ms = ?, firings = ?,
                        last_run = ?, retired = ?, deferred_edit = ?
                    WHERE trigger_id = ?";
@@ -262,7 +262,7 @@ impl Triggers for SqliteTx<'_> {
                 row.firings,
                 row.last_run,
                 row.retired,
-                row.deferred as i64,
+                row.deferred.cell(),
                 row.id,
             ))
         })
@@ -344,7 +344,7 @@ impl Triggers for SqliteTx<'_> {
         self.write_spans("DELETE FROM quartzite_triggers WHERE trigger_id BETWEEN ? AND ?", ids)?;
         self.write_spans("DELETE FROM quartzite_saved_states WHERE owner_id BETWEEN ? AND ?", ids)?;
         self.write_spans(
-            "UPDATE quartzite_pending_runs SET hold = 4 WHERE trigger_id BETWEEN ? AND ?",
+            "UPDATE quartzite_pending_runs SET wait_reason = 'recheck' WHERE trigger_id BETWEEN ? AND ?",
             ids,
         )
     }

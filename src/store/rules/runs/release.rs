@@ -20,7 +20,7 @@ pub(crate) const SIBLINGS: usize = 16;
 pub(crate) struct FreedSlot<'a> {
     pub job: &'a Key,
     pub trigger: Option<&'a TriggerRef>,
-    /// The firing whose run has ended or been put on hold.
+    /// The firing whose run has ended or been held by a pause.
     pub firing: Option<i64>,
 }
 

@@ -6,8 +6,11 @@ use crate::Result;
 use crate::store::driver::database::known_format;
 
 /// The format is the number of these that have been applied.
-pub(super) const MIGRATIONS: &[&str] =
-    &[include_str!("../../../../../schema/postgres/0001_initial.sql")];
+pub(super) const MIGRATIONS: &[&str] = &[
+    include_str!("../../../../../schema/postgres/migrations/0001_initial.sql"),
+    include_str!("../../../../../schema/postgres/migrations/0002_pauses_and_queues.sql"),
+];
+const LOGIC: &str = include_str!("../../../../../schema/postgres/logic.sql");
 
 /// The advisory lock that instances take to migrate: "quartzit" in ASCII.
 const MIGRATION_LOCK: i64 = 0x7175_6172_747a_6974;
@@ -38,9 +41,10 @@ pub(super) fn migrate(link: &mut dyn Link) -> Result<()> {
     for migration in &MIGRATIONS[format_of(link)?..] {
         link.batch(migration)?;
     }
+    link.batch(LOGIC)?;
     link.batch(&format!(
-        "INSERT INTO quartzite_meta VALUES ('format', '{}') ON CONFLICT (name) DO UPDATE SET value = excluded.value;
-         INSERT INTO quartzite_meta VALUES ('store_id', gen_random_uuid()) ON CONFLICT DO NOTHING;
+        "INSERT INTO quartzite_meta (name, value) VALUES ('format', '{}') ON CONFLICT (name) DO UPDATE SET value = excluded.value;
+         INSERT INTO quartzite_meta (name, value) VALUES ('store_id', gen_random_uuid()) ON CONFLICT DO NOTHING;
          COMMIT",
         MIGRATIONS.len()
     ))

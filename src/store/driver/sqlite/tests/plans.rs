@@ -24,12 +24,18 @@ fn each_hot_statement_searches_its_index() {
         (triggers::ACQUIRED_BY, "quartzite_triggers_state (trigger_state=?)"),
         (triggers::SIBLINGS, "quartzite_triggers_serial (serial_job=? AND trigger_state=?"),
         (triggers::SOONEST_SIBLING, "quartzite_triggers_serial (serial_job=? AND trigger_state=?"),
-        (pending::PENDING_DUE, "quartzite_pending_runs_due (hold=? AND handler=? AND due_time<?)"),
-        (pending::NEXT_DUE, "quartzite_pending_runs_due (hold=? AND handler=?)"),
-        (lanes::PENDING_OF_TRIGGER, "quartzite_pending_runs_trigger (trigger_id=? AND hold=?)"),
+        (
+            pending::PENDING_DUE,
+            "quartzite_pending_runs_due (wait_reason=? AND handler=? AND due_time<?)",
+        ),
+        (pending::NEXT_DUE, "quartzite_pending_runs_due (wait_reason=? AND handler=?)"),
+        (
+            lanes::PENDING_OF_TRIGGER,
+            "quartzite_pending_runs_trigger (trigger_id=? AND wait_reason=?)",
+        ),
         (
             lanes::PENDING_OF_JOB,
-            "quartzite_pending_runs_job (job_group=? AND job_name=? AND hold=?)",
+            "quartzite_pending_runs_job (job_group=? AND job_name=? AND wait_reason=?)",
         ),
     ] {
         let mut explain = connection.prepare(&format!("EXPLAIN QUERY PLAN {sql}")).unwrap();

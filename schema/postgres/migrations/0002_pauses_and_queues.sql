@@ -1,0 +1,31 @@
+-- From format 1 to format 2. The SQLite migration says what the private columns mean.
+
+-- The view stays, for the sake of its grants and of views that are built on it, but must let go of the
+-- columns that change. logic.sql gives it its rows again.
+CREATE OR REPLACE VIEW quartzite_runs AS
+SELECT run_id, firing_id, job_name, job_group, trigger_name, trigger_group, shard, attempt, instance,
+       scheduled_time, due_time, started_time, finished_time, outcome, error, output
+FROM quartzite_finished_runs;
+
+DROP INDEX quartzite_triggers_edited;
+ALTER TABLE quartzite_triggers
+    ALTER edit DROP NOT NULL,
+    ALTER edit DROP DEFAULT,
+    ALTER edit TYPE TEXT COLLATE "C"
+        USING CASE edit WHEN 0 THEN NULL WHEN 2 THEN 'replan' WHEN 3 THEN 'rearm' WHEN 4 THEN 'new' ELSE 'check' END,
+    ALTER deferred_edit DROP NOT NULL,
+    ALTER deferred_edit DROP DEFAULT,
+    ALTER deferred_edit TYPE TEXT COLLATE "C"
+        USING CASE deferred_edit WHEN 0 THEN NULL WHEN 2 THEN 'replan' WHEN 3 THEN 'rearm' WHEN 4 THEN 'new' ELSE 'check' END;
+CREATE INDEX quartzite_triggers_edited ON quartzite_triggers (edit) WHERE edit IS NOT NULL;
+
+ALTER TABLE quartzite_pending_runs
+    ALTER origin TYPE TEXT COLLATE "C"
+        USING CASE origin WHEN 1 THEN 'manual' WHEN 2 THEN 'chain' WHEN 3 THEN 'alarm' ELSE 'schedule' END,
+    ALTER hold TYPE TEXT COLLATE "C"
+        USING CASE hold WHEN 0 THEN 'none' WHEN 1 THEN 'turn' WHEN 2 THEN 'pause' WHEN 3 THEN 'idle_instance' ELSE 'recheck' END;
+ALTER TABLE quartzite_pending_runs RENAME hold TO wait_reason;
+
+ALTER TABLE quartzite_running_runs
+    ALTER origin TYPE TEXT COLLATE "C"
+        USING CASE origin WHEN 1 THEN 'manual' WHEN 2 THEN 'chain' WHEN 3 THEN 'alarm' ELSE 'schedule' END;
