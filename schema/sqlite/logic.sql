@@ -18,7 +18,7 @@ SELECT run_id, firing_id, job_name, job_group, trigger_name, trigger_group, shar
        scheduled_time, due_time, NULL, NULL,
        CASE WHEN wait_reason = 'recheck' AND trigger_id IS NOT NULL
                  AND NOT EXISTS (SELECT 1 FROM quartzite_triggers t WHERE t.trigger_id = p.trigger_id)
-            THEN 'CANCELLED' ELSE 'PENDING' END COLLATE NOCASE, NULL, NULL
+            THEN 'CANCELLED' ELSE 'PENDING' END COLLATE NOCASE, snooze_reason, NULL
 FROM quartzite_pending_runs p;
 
 CREATE VIEW quartzite_overview AS

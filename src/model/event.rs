@@ -57,6 +57,8 @@ pub enum Event {
     RunStarted(RunInfo),
     /// A run is still going five seconds after it was told to stop.
     InterruptIgnored(RunInfo),
+    /// A run has snoozed and is pending again. Its `error` says why, and its `due_time` until when.
+    RunSnoozed(RunInfo),
     /// A run has ended, or has been found lost.
     RunFinished(RunInfo),
     /// Every shard of a firing has ended, with no retry to come.

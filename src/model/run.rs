@@ -134,7 +134,7 @@ pub struct RunInfo {
     pub finished_time: Option<DateTime<Utc>>,
     /// Where it stands, or how it ended.
     pub outcome: Outcome,
-    /// Why it did not succeed.
+    /// Why it did not succeed or, while it is pending, why it has snoozed.
     pub error: Option<String>,
     /// The text that the handler left.
     pub output: Option<String>,
@@ -190,6 +190,7 @@ pub(crate) enum Retry {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Completion {
+    /// `Pending` for a run that snoozes, and then `retry` says for how long.
     pub(crate) outcome: Outcome,
     pub(crate) error: Option<String>,
     pub(crate) output: Option<String>,

@@ -95,8 +95,8 @@ impl Registered {
         }
         let completion = match result {
             Ok(()) => Completion::succeeded(),
-            Err(JobError { message, retry }) => {
-                let outcome = interrupt.map_or(Outcome::Failed, InterruptReason::outcome);
+            Err(JobError { message, outcome, retry }) => {
+                let outcome = interrupt.map_or(outcome, InterruptReason::outcome);
                 if outcome.is_failure() {
                     tracing::warn!(%outcome, error = ?message, "the run did not succeed");
                 }

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use crate::model::Retry;
+use crate::model::{Outcome, Retry};
 
 /// What a handler returns.
 pub type JobResult = Result<(), JobError>;
@@ -23,6 +23,7 @@ pub type JobResult = Result<(), JobError>;
 ///         200 => Ok(()),
 ///         404 => Err(JobError::no_retry("the customer is gone")),
 ///         429 => Err(JobError::retry_after(Duration::from_secs(30), "too many requests")),
+///         503 => Err(JobError::snooze(Duration::from_secs(60), "down for maintenance")),
 ///         _ => Err(format!("status {status}").into()),
 ///     }
 /// }
@@ -30,13 +31,15 @@ pub type JobResult = Result<(), JobError>;
 #[derive(Debug)]
 pub struct JobError {
     pub(super) message: String,
+    /// `Failed`, or `Pending` for a snooze.
+    pub(super) outcome: Outcome,
     pub(super) retry: Retry,
 }
 
 impl JobError {
     /// A failure from anything that can be shown, such as an error that is not `Send`.
     pub fn new(error: impl std::fmt::Display) -> Self {
-        Self { message: format!("{error:#}"), retry: Retry::BackOff }
+        Self { message: format!("{error:#}"), outcome: Outcome::Failed, retry: Retry::BackOff }
     }
 
     /// A failure that trying again would not mend. The run has failed for good.
@@ -48,6 +51,16 @@ impl JobError {
     /// other, so the job needs [`max_retries`](crate::Job::max_retries) above 0.
     pub fn retry_after(delay: Duration, error: impl std::fmt::Display) -> Self {
         Self { retry: Retry::After(delay), ..Self::new(error) }
+    }
+
+    /// Not a failure: the same run comes back after this long. It uses no retry, and fires no chain
+    /// or alarm. Meanwhile it is `PENDING` with this reason and holds no worker, and a pause or an
+    /// interrupt catches it. A run that has been told to stop gets the interrupt's outcome instead.
+    ///
+    /// Nothing limits how often a run snoozes. To give up, compare the time with
+    /// [`Run::scheduled_time`](crate::Run::scheduled_time).
+    pub fn snooze(delay: Duration, reason: impl std::fmt::Display) -> Self {
+        Self { outcome: Outcome::Pending, ..Self::retry_after(delay, reason) }
     }
 }
 
@@ -67,7 +80,7 @@ impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> From<E> for JobError {
                 message = format!("{message}: {cause}");
             }
         }
-        Self { message, retry: Retry::BackOff }
+        Self { message, outcome: Outcome::Failed, retry: Retry::BackOff }
     }
 }
 

@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
-use quartzite::{Concurrency, Job, JobError, Outcome, RunQuery, Trigger};
+use quartzite::{Concurrency, Job, JobError, Outcome, RunQuery, Trigger, WhenBusy};
 
 use crate::support::{Db, World, secs};
 
 on_every_database!(
     retries_back_off_and_survive_a_restart,
     a_handler_can_refuse_or_time_its_retry,
+    a_snooze_uses_no_retry_fires_nothing_and_leaves_one_row,
+    a_pause_or_an_interrupt_catches_a_run_that_snoozes,
+    a_run_that_has_snoozed_is_not_skipped_as_a_new_firing,
     a_handler_can_unschedule_its_trigger_for_good,
     a_timeout_interrupts_the_run_and_uses_up_a_retry,
     a_pause_holds_retries_even_after_the_last_firing,
@@ -44,6 +47,68 @@ fn a_handler_can_refuse_or_time_its_retry(db: &Db) {
     }
     world.run(1000);
     assert_eq!((world.starts("never"), world.starts("later")), (vec![0], vec![0, 77, 154]));
+}
+
+/// Its handler `nap` works for a second, and then snoozes for nine until the first minute is over.
+fn napping(db: &Db) -> World {
+    World::with(db, |builder| {
+        builder.failure_job("ok").handler("nap", |run| {
+            run.sleep(secs(1))?;
+            match run.store().now() < crate::support::t0() + secs(60) {
+                true => Err(JobError::snooze(secs(9), "not yet")),
+                false => Ok(()),
+            }
+        })
+    })
+}
+
+fn a_snooze_uses_no_retry_fires_nothing_and_leaves_one_row(db: &Db) {
+    let world = napping(db);
+    world.declare_job(Job::new("ok")).unwrap();
+    world.add_for(Job::new("nap").on_failure("ok"), "t", "once");
+    world.run(35);
+    let waiting = world.history(RunQuery::new());
+    assert_eq!(waiting.len(), 1);
+    assert_eq!(waiting[0].error.as_deref(), Some("not yet"));
+    assert_eq!(waiting[0].due_time.timestamp_millis(), World::millis(40));
+    assert_eq!(db.value("SELECT error FROM quartzite_runs WHERE outcome = 'PENDING'"), "not yet");
+    assert_eq!(db.state("t"), "WAITING");
+    world.run(100);
+    let runs = world.history(RunQuery::new());
+    let ends: Vec<_> = runs.iter().map(|run| (run.run_id, run.attempt, run.outcome)).collect();
+    assert_eq!(ends, [(waiting[0].run_id, 1, Outcome::Succeeded)]);
+    assert_eq!((world.starts("t"), db.state("t").as_str()), (vec![60], "COMPLETE"));
+    assert_eq!(db.rows("SELECT outcome FROM quartzite_run_counts"), ["SUCCEEDED"]);
+}
+
+fn a_pause_or_an_interrupt_catches_a_run_that_snoozes(db: &Db) {
+    let world = napping(db);
+    for name in ["paused", "stopped", "removed"] {
+        world.add_for(Job::new("nap"), name, "@yearly");
+        world.fire_trigger(name).unwrap();
+    }
+    world.run(0);
+    world.remove_trigger("removed").unwrap();
+    world.run(5);
+    world.pause_trigger("paused").unwrap();
+    world.interrupt_run(world.history(RunQuery::new().trigger("stopped"))[0].run_id).unwrap();
+    assert_eq!(db.outcomes("nap"), ["PENDING", "CANCELLED", "CANCELLED"]);
+    world.run(95);
+    world.resume_trigger("paused").unwrap();
+    world.run(5);
+    assert_eq!(world.starts("paused"), [100]);
+}
+
+fn a_run_that_has_snoozed_is_not_skipped_as_a_new_firing(db: &Db) {
+    let world = napping(db);
+    let job = Job::new("nap").concurrency(Concurrency::PerJob).when_busy(WhenBusy::Skip);
+    world.declare_job(job).unwrap();
+    world.fire_job("nap").unwrap();
+    world.clock.run_for(&world, Duration::from_millis(9500));
+    // This one is going when the first comes back.
+    world.fire_job("nap").unwrap();
+    world.run(100);
+    assert_eq!(db.outcomes("nap"), ["SUCCEEDED"; 2]);
 }
 
 fn a_handler_can_unschedule_its_trigger_for_good(db: &Db) {

@@ -25,6 +25,7 @@ ALTER TABLE quartzite_pending_runs
     ALTER hold TYPE TEXT COLLATE "C"
         USING CASE hold WHEN 0 THEN 'none' WHEN 1 THEN 'turn' WHEN 2 THEN 'pause' WHEN 3 THEN 'idle_instance' ELSE 'recheck' END;
 ALTER TABLE quartzite_pending_runs RENAME hold TO wait_reason;
+ALTER TABLE quartzite_pending_runs ADD snooze_reason TEXT;
 
 ALTER TABLE quartzite_running_runs
     ALTER origin TYPE TEXT COLLATE "C"

@@ -116,6 +116,7 @@ CREATE TABLE quartzite_pending_runs (
     recoveries     INTEGER NOT NULL,
     job_data       TEXT,             -- given when it was fired by hand
     cause          TEXT,             -- JSON: the firing that chained to it
+    snooze_reason  TEXT,             -- why its handler put it back, if it did
     handler        TEXT NOT NULL,
     wait_reason    TEXT NOT NULL     -- none, turn, pause, idle_instance or recheck
 );

@@ -27,7 +27,7 @@ pub(crate) const TABLES: [Table; 9] = [
     Table { name: "quartzite_pauses", columns: "scope, name" },
     Table {
         name: "quartzite_pending_runs",
-        columns: concat!(unfinished!(), ", handler, wait_reason"),
+        columns: concat!(unfinished!(), ", snooze_reason, handler, wait_reason"),
     },
     Table {
         name: "quartzite_running_runs",

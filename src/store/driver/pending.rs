@@ -71,15 +71,16 @@ pub(crate) trait PendingRuns {
 
 macro_rules! select_pending {
     ($($rest:expr),*) => {
-        concat!("SELECT ", $crate::store::driver::runs::unfinished!(), ", handler, wait_reason FROM quartzite_pending_runs ", $($rest),*)
+        concat!("SELECT ", $crate::store::driver::runs::unfinished!(), ", snooze_reason, handler, wait_reason FROM quartzite_pending_runs ", $($rest),*)
     };
 }
 
 pub(super) use select_pending;
 
 pub(super) fn pending_row(mut cells: Cells<'_>) -> PendingRow {
+    let run = run_row(&mut cells);
     PendingRow {
-        run: run_row(&mut cells),
+        run: RunRow { snooze_reason: cells.optional_string(), ..run },
         handler: cells.text().into(),
         wait: cells.keyword().unwrap_or(WaitReason::Recheck),
     }

@@ -28,6 +28,8 @@ pub(crate) struct RunRow {
     pub data: Option<String>,
     /// JSON of a [`Cause`].
     pub cause: Option<String>,
+    /// Why its handler put it back, if it has snoozed. It is stored only while the run is pending.
+    pub snooze_reason: Option<String>,
 }
 
 impl RunRow {
@@ -49,7 +51,13 @@ impl RunRow {
             recoveries: 0,
             data: None,
             cause: None,
+            snooze_reason: None,
         }
+    }
+
+    /// Whether no handler has had this shard of the firing yet.
+    pub(crate) fn is_untried(&self) -> bool {
+        self.attempt == 1 && self.snooze_reason.is_none()
     }
 
     /// This run as pending or, given its instance and start, as running.

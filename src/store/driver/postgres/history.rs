@@ -38,7 +38,7 @@ const LIST: &str = concat!(
     ),
     " UNION ALL ",
     select_runs!(
-        "NULL, NULL, NULL, 'PENDING', NULL, NULL",
+        "NULL, NULL, NULL, 'PENDING', snooze_reason, NULL",
         "quartzite_pending_runs",
         "due_time",
         "'PENDING'"

@@ -57,13 +57,13 @@ impl PendingRuns for PgTx<'_> {
             }
             PickPending::NewIn(Lane::Trigger(trigger)) => {
                 let sql = select_pending!(
-                    "WHERE trigger_id = $1 AND wait_reason = 'none' AND shard = 0 AND attempt = 1 /*SKIP LOCKED*/"
+                    "WHERE trigger_id = $1 AND wait_reason = 'none' AND shard = 0 AND attempt = 1 AND snooze_reason IS NULL /*SKIP LOCKED*/"
                 );
                 self.rows(sql, &[&trigger.id], pending_row)
             }
             PickPending::NewIn(Lane::Job(key)) => {
                 let sql = select_pending!(
-                    "WHERE job_group = $1 AND job_name = $2 AND wait_reason = 'none' AND shard = 0 AND attempt = 1 /*SKIP LOCKED*/"
+                    "WHERE job_group = $1 AND job_name = $2 AND wait_reason = 'none' AND shard = 0 AND attempt = 1 AND snooze_reason IS NULL /*SKIP LOCKED*/"
                 );
                 self.rows(sql, &[&key.group(), &key.name()], pending_row)
             }
@@ -92,12 +92,17 @@ impl PendingRuns for PgTx<'_> {
         let sql = concat!(
             "INSERT INTO quartzite_pending_runs (",
             unfinished!(),
-            ", handler, wait_reason) SELECT * FROM unnest(",
+            ", handler, wait_reason, snooze_reason) SELECT * FROM unnest(",
             identity_arrays!(),
-            ", $14::TEXT[], $15::BIGINT[], $16::BIGINT[], $17::TEXT[], $18::TEXT[], $19::TEXT[], $20::TEXT[])"
+            ", $14::TEXT[], $15::BIGINT[], $16::BIGINT[], $17::TEXT[], $18::TEXT[], $19::TEXT[], $20::TEXT[], $21::TEXT[])"
         );
         let runs: Vec<_> = rows.iter().map(|row| &row.run).collect();
-        insert_unfinished(self, sql, &runs, arrays!(rows, |row| [&*row.handler, row.wait.as_str()]))
+        insert_unfinished(
+            self,
+            sql,
+            &runs,
+            arrays!(rows, |row| [&*row.handler, row.wait.as_str(), &row.run.snooze_reason]),
+        )
     }
 
     fn save_pending(&mut self, rows: &[PendingRow]) -> Result<()> {

@@ -40,7 +40,7 @@ macro_rules! select_runs {
 }
 
 const PENDING: &str = select_runs!(
-    "NULL, NULL, NULL, 'PENDING', NULL, NULL",
+    "NULL, NULL, NULL, 'PENDING', snooze_reason, NULL",
     "quartzite_pending_runs",
     "due_time",
     "coalesce(?11, 'PENDING') = 'PENDING'"

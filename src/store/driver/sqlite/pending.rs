@@ -50,13 +50,13 @@ impl PendingRuns for SqliteTx<'_> {
             ),
             PickPending::NewIn(Lane::Trigger(trigger)) => {
                 let sql = select_pending!(
-                    "WHERE trigger_id = ? AND wait_reason = 'none' AND shard = 0 AND attempt = 1"
+                    "WHERE trigger_id = ? AND wait_reason = 'none' AND shard = 0 AND attempt = 1 AND snooze_reason IS NULL"
                 );
                 self.rows(sql, [trigger.id], pending_row)
             }
             PickPending::NewIn(Lane::Job(key)) => {
                 let sql = select_pending!(
-                    "WHERE job_group = ? AND job_name = ? AND wait_reason = 'none' AND shard = 0 AND attempt = 1"
+                    "WHERE job_group = ? AND job_name = ? AND wait_reason = 'none' AND shard = 0 AND attempt = 1 AND snooze_reason IS NULL"
                 );
                 self.rows(sql, parts(key), pending_row)
             }
@@ -90,13 +90,14 @@ impl PendingRuns for SqliteTx<'_> {
         let sql = concat!(
             "INSERT INTO quartzite_pending_runs (",
             unfinished!(),
-            ", handler, wait_reason) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            ", handler, wait_reason, snooze_reason) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         );
         let mut last = None;
         self.write_each(sql, rows, |insert, row| {
             bind_unfinished(insert, &row.run, last.replace(&row.run))?;
             insert.raw_bind_parameter(19, &*row.handler)?;
             insert.raw_bind_parameter(20, row.wait.as_str())?;
+            insert.raw_bind_parameter(21, &row.run.snooze_reason)?;
             insert.raw_execute()
         })
     }

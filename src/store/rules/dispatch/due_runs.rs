@@ -77,7 +77,7 @@ pub(crate) fn claim_rows(
     let (mut starting, mut skipped, mut replaced) = (Vec::new(), Vec::new(), Vec::new());
     for (lane, job, row) in admitted {
         let run = &row.run;
-        let is_new = run.attempt == 1 && run.shard == 0 && run.origin != Origin::Schedule;
+        let is_new = run.is_untried() && run.shard == 0 && run.origin != Origin::Schedule;
         let kind = if is_new { Kind::NewFiring(run.firing) } else { Kind::LaterRun(run.firing) };
         let candidate = Candidate { kind, when_busy: job.job.when_busy, now: txn.now };
         match admission::admit(candidate, usage.of_any(lane.as_ref())) {
@@ -136,7 +136,7 @@ fn screen(
         txn.wake_now();
         return Ok(Screening::Wait(WaitReason::None));
     }
-    let by_hand = run.origin == Origin::Manual && run.attempt == 1;
+    let by_hand = run.origin == Origin::Manual && run.is_untried();
     let paused = match trigger {
         _ if by_hand => false,
         Some(trigger) => trigger.state.is_paused(),

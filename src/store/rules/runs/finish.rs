@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::release::FreedSlot;
 use super::retries::Ended;
 use super::started::Started;
-use super::{chains, lanes, release, retries};
+use super::{chains, lanes, release, retries, snooze};
 use crate::Result;
 use crate::model::plan::Edit;
 use crate::model::{Completion, Event, InterruptReason, Outcome, Retry};
@@ -49,10 +49,11 @@ pub(crate) fn results(
 
     let (mut ended, mut states, mut retired) =
         (Vec::with_capacity(owned.len()), Vec::new(), Vec::new());
+    let mut snoozed = Vec::new();
     for &Finished { started, completion, time } in results {
         let run = &started.run;
         let Ok(found) = owned.binary_search_by_key(&run.id, |&(id, _)| id) else { continue };
-        let end = End {
+        let mut end = End {
             time: time.max(started.time),
             outcome: final_outcome(completion.outcome, owned[found].1),
             error: completion.error.as_deref(),
@@ -62,14 +63,22 @@ pub(crate) fn results(
         retired.extend(
             run.trigger.as_ref().filter(|_| completion.unschedule).map(|trigger| trigger.id),
         );
+        if end.outcome == Outcome::Pending {
+            if let Some(row) = snooze::pending_row(txn, started, completion, end.time)? {
+                snoozed.push(row);
+                continue;
+            }
+            end.outcome = Outcome::Cancelled;
+        }
         let retry = if completion.unschedule { Retry::Never } else { completion.retry };
         txn.emit(|| Event::RunFinished(run.finished_info(Some((instance, started.time)), &end)));
         ended.push(Ended { run, end, retry });
     }
     save_states(txn, states)?;
     retire(txn, retired)?;
+    snooze::put_back(txn, &snoozed)?;
     running(txn, &ended)?;
-    Ok(ended.len())
+    Ok(ended.len() + snoozed.len())
 }
 
 /// Saves what runs have left, unless the trigger or job that would own it has been removed.

@@ -10,4 +10,5 @@ pub(crate) mod lanes;
 pub(crate) mod recheck;
 pub(crate) mod release;
 pub(crate) mod retries;
+pub(crate) mod snooze;
 pub(crate) mod started;

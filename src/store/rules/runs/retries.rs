@@ -26,6 +26,7 @@ impl Ended<'_> {
             attempt: run.attempt.saturating_add(1),
             due: now,
             recoveries: 0,
+            snooze_reason: None,
             ..(*run).clone()
         };
         match end.outcome {
