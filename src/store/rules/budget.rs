@@ -1,4 +1,54 @@
 //! How much a chore may do in one transaction, so that it cannot hold up firing.
+//!
+//! A chore works in steps. It asks [`Budget::next_step`] how many rows to read, and tells the budget
+//! what they weighed. Whatever is left when the budget runs out waits for the next transaction.
+
+// Until the chores have been moved to it.
+#![allow(dead_code)]
+
+use std::time::{Duration, Instant};
 
 /// How many edited rows one transaction reconciles.
 pub(crate) const EDITS_AT_ONCE: usize = 1000;
+
+const TIME: Duration = Duration::from_millis(10);
+const BYTES: usize = 8 << 20;
+/// A row can hold a few megabytes and take a millisecond, and nobody knows before it has been read.
+/// So steps begin small, and grow only while their rows are cheap.
+const FIRST_STEP: usize = 8;
+const LARGEST_STEP: usize = 32;
+/// How many ids a step may pass over, or change by one statement, without reading their rows.
+pub(crate) const IDS_PER_STEP: usize = 1000;
+
+/// The time and bytes that the chores of one transaction may still spend.
+#[derive(Debug)]
+pub(crate) struct Budget {
+    /// When the first step began.
+    began: Option<Instant>,
+    bytes: usize,
+    rows: usize,
+}
+
+impl Budget {
+    pub(crate) fn new() -> Self {
+        Self { began: None, bytes: 0, rows: 0 }
+    }
+
+    /// How many rows the next step may read, or none if the budget is spent. The first is always allowed.
+    pub(crate) fn next_step(&mut self) -> Option<usize> {
+        let Some(began) = self.began else {
+            self.began = Some(Instant::now());
+            return Some(FIRST_STEP);
+        };
+        let spent = (began.elapsed().div_duration_f64(TIME)).max(self.bytes as f64 / BYTES as f64);
+        let affordable = self.rows as f64 * (1.0 - spent) / spent;
+        (spent < 1.0).then(|| (affordable as usize).clamp(1, LARGEST_STEP))
+    }
+
+    /// Counts the rows of a step, each by the bytes that it holds.
+    pub(crate) fn spend(&mut self, weights: impl IntoIterator<Item = usize>) {
+        for bytes in weights {
+            (self.rows, self.bytes) = (self.rows + 1, self.bytes.saturating_add(bytes));
+        }
+    }
+}
