@@ -188,7 +188,8 @@ impl Job {
         Self { shard_parameters: Some(text.into()).filter(|text| !text.is_empty()), ..self }
     }
 
-    /// Adds a job to fire when a firing has succeeded.
+    /// Adds a job to fire when a firing has succeeded. `"billing.publish"` is the job of that very
+    /// name if there is one, and otherwise `publish` in the group `billing`.
     pub fn on_success(mut self, job: impl Into<Key>) -> Self {
         self.on_success.push(job.into());
         self
@@ -198,6 +199,16 @@ impl Job {
     pub fn on_failure(mut self, job: impl Into<Key>) -> Self {
         self.on_failure.push(job.into());
         self
+    }
+
+    /// Whether storing `other` in its place would change nothing.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        let lengths = |job: &Self| (millis(job.retry_delay), job.timeout.map(millis));
+        let Self { retry_delay, timeout, .. } = *self;
+        self == other
+            || (lengths(self) == lengths(other)
+                && super::json::same_data(self.data.as_deref(), other.data.as_deref())
+                && *self == Self { retry_delay, timeout, data: self.data.clone(), ..other.clone() })
     }
 
     /// Every job that this one can fire.
@@ -263,6 +274,15 @@ impl Job {
         let key = |item: &str| item.split_once('.').map_or_else(|| item.into(), Key::from);
         let items = items.iter().map(|item| limits::tail(item.trim(), limits::TEXT_BYTES));
         items.filter(|item| !item.is_empty()).map(|item| key(&item)).collect()
+    }
+
+    /// The other job that a chained name with a dot can mean: the dot may be part of a name in the
+    /// default group, or stand between a group and a name.
+    pub(crate) fn other_reading(chained: &Key) -> Option<Key> {
+        match chained.group() {
+            Key::DEFAULT_GROUP => chained.name().split_once('.').map(Key::from),
+            _ => Some(chained.to_string().into()),
+        }
     }
 
     /// Writes what [`Job::parse_chain`] reads.

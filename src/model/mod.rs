@@ -3,6 +3,7 @@
 mod event;
 mod health;
 mod job;
+pub(crate) mod json;
 mod key;
 pub(crate) mod keyword;
 pub(crate) mod limits;

@@ -80,7 +80,7 @@ impl Trigger {
         Self::with_text(key.into(), "once".into()).start_time(time)
     }
 
-    fn with_text(key: Key, schedule: String) -> Self {
+    pub(crate) fn with_text(key: Key, schedule: String) -> Self {
         Self {
             job: key.clone(),
             key,
@@ -189,6 +189,17 @@ impl Trigger {
         }
     }
 
+    /// Whether storing `other` in its place would change nothing.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        let Self { schedule, time_zone, start_time, end_time, data, .. } = self.clone();
+        same_text(&schedule, &other.schedule)
+            && same_text(&time_zone, &other.time_zone)
+            && (self.start_millis(), self.end_millis())
+                == (other.start_millis(), other.end_millis())
+            && super::json::same_data(data.as_deref(), other.data.as_deref())
+            && *self == Self { schedule, time_zone, start_time, end_time, data, ..other.clone() }
+    }
+
     /// Whether its schedule is `once`, even if the rest of it cannot be read.
     pub(crate) fn is_once(&self) -> bool {
         same_text(&self.schedule, "once")
@@ -246,6 +257,11 @@ pub struct TriggerInfo {
 pub enum IfExists {
     /// Fail with [`Error::AlreadyExists`].
     Fail,
-    /// Put the new one in its place. A replaced trigger starts afresh, but a pause stays.
+    /// Put the new one in its place. Giving the same definition again changes nothing.
+    ///
+    /// A trigger with another schedule or start begins afresh; otherwise it keeps its place in its
+    /// schedule. Either way its pause, its saved state and its unfinished runs stay. A start that is
+    /// left out is the stored one, unless that is still to come, or the trigger has been changed
+    /// and is a `once` or has no time left; then it is now.
     Replace,
 }

@@ -9,14 +9,13 @@ use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use super::control::{Control, Interrupted, Sleep};
 use super::kind::Kind;
 use crate::clock::{instant, millis};
 use crate::error::{Error, Result};
 use crate::model::{
-    Cause, Completion, FiringId, InterruptReason, Job, Key, RunId, RunInfo, limits,
+    Cause, Completion, FiringId, InterruptReason, Job, Key, RunId, RunInfo, json, limits,
 };
 use crate::store::{JobStore, Started};
 
@@ -34,21 +33,37 @@ pub(super) struct Context {
 ///
 /// ```
 /// use std::time::Duration;
-/// use quartzite::{JobResult, Run};
+/// use quartzite::{FiringId, JobResult, Run};
 ///
 /// #[derive(serde::Deserialize)]
 /// struct Import { pages: u32 }
 ///
 /// fn import(run: &Run) -> JobResult {
 ///     let Import { pages } = run.data()?;
-///     let done = run.saved_state()?.unwrap_or(0);
+///     // Saved state also reaches the trigger's next firing, which must start from the top.
+///     let done = match run.saved_state::<(FiringId, u32)>()? {
+///         Some((firing, done)) if firing == run.firing_id() => done,
+///         _ => 0,
+///     };
 ///     for page in done..pages {
 ///         run.sleep(Duration::from_secs(1))?; // ends at once if the run is interrupted
-///         run.save_state(&(page + 1))?;
+///         run.save_state(&(run.firing_id(), page + 1))?;
 ///     }
-///     run.set_output(format!("imported {} pages", pages - done));
+///     run.set_output(format!("imported {} pages", pages.saturating_sub(done)));
 ///     Ok(())
 /// }
+/// # use quartzite::{Job, JobStore, RunQuery, Scheduler, Trigger, testing::ManualClock};
+/// # let clock = ManualClock::new("2027-03-01T00:00:00Z".parse()?);
+/// # let store = JobStore::options().clock(clock.clone()).in_memory()?;
+/// # let scheduler = Scheduler::builder(store).handler("import", import).build()?;
+/// # let job = Job::new("import").data(&serde_json::json!({ "pages": 3 }))?;
+/// # let job = job.timeout(Duration::from_millis(2500)).max_retries(1);
+/// # scheduler.declare(job, Trigger::new("nightly", "0 2 * * *")?)?;
+/// # clock.run_for(&scheduler, Duration::from_secs(2 * 86_400));
+/// # let runs = scheduler.runs(&RunQuery::new())?;
+/// # let outputs: Vec<_> = runs.iter().map(|run| run.output.as_deref()).collect();
+/// # assert_eq!(outputs, [Some("imported 1 pages"), None].repeat(2));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
 pub struct Run(Arc<Inner>);
@@ -111,7 +126,7 @@ impl Run {
         instant(self.started().run.scheduled)
     }
 
-    /// Which attempt this is, from 1. Retries and recoveries both count.
+    /// Which attempt this is, from 1. Retries and recoveries both count; snoozes do not.
     pub fn attempt(&self) -> u32 {
         self.started().run.attempt
     }
@@ -148,20 +163,13 @@ impl Run {
     /// If the data does not fit `T`. The message names the field.
     pub fn data<T: DeserializeOwned>(&self) -> Result<T> {
         let started = self.started();
-        let mut merged = Value::Null;
-        for json in
-            [&self.job().data, &started.trigger_data, &started.run.data].into_iter().flatten()
-        {
-            match (&mut merged, decode("job data", json)?) {
-                (Value::Object(base), Value::Object(over)) => base.extend(over),
-                (_, Value::Null) => {}
-                (_, other) => merged = other,
-            }
-        }
-        if merged.is_null() {
+        let layers = [&self.job().data, &started.trigger_data, &started.run.data];
+        let merged = json::overlay(layers.into_iter().filter_map(Option::as_deref))
+            .map_err(|error| Error::invalid("job data", error))?;
+        if merged == "null" {
             return decode("job data", "null").or_else(|_| decode("job data", "{}"));
         }
-        serde_path_to_error::deserialize(merged).map_err(|error| Error::invalid("job data", error))
+        decode("job data", &merged)
     }
 
     /// What the last run of this trigger and shard saved. Runs with no trigger share the job's.
@@ -172,7 +180,8 @@ impl Run {
         self.started().saved_state.as_deref().map(|json| decode("saved state", json)).transpose()
     }
 
-    /// Leaves a value for the next run of this trigger and shard, which may be a retry. The last
+    /// Leaves a value for the next run of this trigger and shard, which may be a retry or the
+    /// next firing; save the [`firing_id`](Self::firing_id) with it to tell which. The last
     /// one given is committed with this run's outcome, whatever that is; a crash loses it.
     ///
     /// # Errors
@@ -324,8 +333,16 @@ impl Run {
 }
 
 fn decode<T: DeserializeOwned>(what: &str, json: &str) -> Result<T> {
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))
-        .map_err(|error| Error::invalid(what, error))
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(
+        |error| {
+            // The message names the field. Its line and column are in a text that nobody has seen.
+            let message = error.to_string();
+            Error::invalid(
+                what,
+                message.rsplit_once(" at line ").map_or(&*message, |parts| parts.0),
+            )
+        },
+    )
 }
 
 impl std::fmt::Debug for Run {

@@ -145,6 +145,42 @@ fn a_second_add_is_refused_unless_it_replaces_and_then_a_pause_stays() {
 }
 
 #[test]
+fn replacing_with_the_same_definition_changes_nothing_wherever_it_is_typed() {
+    let folder = Folder::new();
+    let lines = [
+        "add --replace weekly -s 'every 1 week' -e A=1 -- true",
+        "add --replace spent --at '2020-01-01 09:00' -- true",
+    ];
+    lines.iter().for_each(|line| assert!(folder.ok(line).starts_with("Added")));
+    let mut daemon = folder.daemon("");
+    for job in ["weekly", "spent"] {
+        folder.run_of(job, quartzite::Outcome::Succeeded);
+    }
+    daemon.end(rustix::process::Signal::TERM);
+    let shown = || [folder.json("show weekly"), folder.json("show spent")];
+    let before = shown();
+
+    std::fs::create_dir(folder.path("elsewhere")).unwrap();
+    let from_elsewhere = |line: &str| {
+        let mut command = folder.command(&format!("--db ../quartzite.db {line}"));
+        command.current_dir(folder.path("elsewhere")).env("TZ", "Asia/Tokyo");
+        String::from_utf8(command.output().unwrap().stdout).unwrap()
+    };
+    let said = lines.map(from_elsewhere);
+    assert_eq!(shown(), before);
+    assert!(said.iter().all(|text| text.starts_with("Unchanged")), "{said:?}");
+
+    let said =
+        from_elsewhere("add --replace weekly -s 'every 1 week' --tz Europe/Oslo --cwd . -- true");
+    assert!(said.starts_with("Replaced"), "{said}");
+    let weekly = folder.json("show weekly");
+    assert_eq!(weekly["job"]["data"], json!({ "argv": ["true"], "cwd": folder.path("elsewhere") }));
+    assert_eq!(weekly["trigger"]["time_zone"], "Europe/Oslo");
+    assert_eq!(weekly["trigger"]["next_fire_time"], before[0]["trigger"]["next_fire_time"]);
+    assert_eq!(folder.json("add --replace spent --at +1h -- true")["trigger"]["state"], "WAITING");
+}
+
+#[test]
 fn an_edit_that_is_half_wrong_changes_nothing() {
     let folder = Folder::new();
     folder.ok("add a --schedule @yearly --tz Europe/Berlin -- true");

@@ -12,6 +12,8 @@ on_every_database!(
     the_failure_job_hears_of_every_failure_but_its_own,
     a_cycle_is_refused_by_the_api_and_is_an_error_by_sql,
     a_chain_to_a_missing_job_leaves_a_failed_run,
+    a_job_that_another_chains_to_cannot_be_removed,
+    a_dot_in_a_chain_means_the_same_in_code_and_in_a_cell,
     standing_pauses_hold_chained_runs,
     removing_a_job_that_closes_a_cycle_mends_the_others,
 );
@@ -136,6 +138,39 @@ fn a_chain_to_a_missing_job_leaves_a_failed_run(db: &Db) {
     assert_eq!(row, "FAILED|job ok chains to job typo, which does not exist");
 }
 
+fn a_job_that_another_chains_to_cannot_be_removed(db: &Db) {
+    let world = World::new(db);
+    let child = ("billing", "publish");
+    world.add_for(Job::new(child), "t", "@daily");
+    let parent = || Job::new("parent");
+    for job in [parent().on_success(child), parent().on_failure("billing.publish")] {
+        world.store_job(job, IfExists::Replace).unwrap();
+        assert_fails(world.remove_job(child), "job billing.publish: job parent chains to it");
+        assert_eq!(db.state("t"), "WAITING");
+    }
+    assert!(world.remove_job("parent").unwrap() && world.remove_job(child).unwrap());
+}
+
+fn a_dot_in_a_chain_means_the_same_in_code_and_in_a_cell(db: &Db) {
+    let world = World::new(db);
+    world.add_for(
+        Job::new("ok").on_success("billing.publish").on_success("backup.sh"),
+        "t",
+        "once",
+    );
+    world.declare_job(Job::new(("billing", "publish")).handler("ok")).unwrap();
+    world.declare_job(Job::new("backup.sh").handler("ok")).unwrap();
+    world.run(0);
+    db.sql(
+        "UPDATE quartzite_jobs SET on_success = 'billing.publish, backup.sh' WHERE job_name = 'ok'",
+    );
+    world.fire_job("ok").unwrap();
+    world.run(0);
+    assert_eq!([db.outcomes("publish"), db.outcomes("backup.sh")], [["SUCCEEDED"; 2]; 2]);
+    assert_fails(world.declare_job(Job::new(("billing", "publish")).on_success("ok")), "cycle");
+    assert_fails(world.declare_job(Job::new(("a", "b")).on_success("a.b")), "cycle");
+}
+
 fn standing_pauses_hold_chained_runs(db: &Db) {
     let world = World::new(db);
     world.declare_job(Job::new(("mail", "send")).handler("ok")).unwrap();
@@ -162,7 +197,7 @@ fn removing_a_job_that_closes_a_cycle_mends_the_others(db: &Db) {
     db.sql("INSERT INTO quartzite_jobs (job_name, on_success) VALUES ('b', 'ok')");
     world.run(0);
     assert_eq!((db.state("t").as_str(), db.outcomes("ok")), ("ERROR", vec!["PENDING".into()]));
-    world.remove_job("b").unwrap();
+    db.sql("DELETE FROM quartzite_jobs WHERE job_name = 'b'");
     world.run(0);
     assert_eq!(db.outcomes("ok"), ["SUCCEEDED"; 2]);
 }

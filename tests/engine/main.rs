@@ -24,6 +24,7 @@ mod listeners;
 mod open_transactions;
 mod pausing;
 mod quartz_traces;
+mod replacing;
 mod retries;
 mod shards;
 mod shutdown;

@@ -61,6 +61,12 @@ fn replay(db: &Db, store: &JobStore, clock: &ManualClock, trace: &Value, number:
             "store_trigger" => {
                 let if_exists =
                     if step["replace"] == true { IfExists::Replace } else { IfExists::Fail };
+                // Quartz starts a trigger afresh even if it is given the same definition again. Here
+                // that takes another start time.
+                if if_exists == IfExists::Replace {
+                    let moved = trigger().start_time(time("8000-01-01T00:00:00Z"));
+                    store.store_trigger(moved, if_exists).unwrap();
+                }
                 result = match store.store_trigger(trigger(), if_exists) {
                     Err(Error::AlreadyExists(_)) => json!("exists"),
                     other => other.map(|()| json!("ok")).unwrap(),

@@ -30,3 +30,6 @@ ALTER TABLE quartzite_pending_runs ADD snooze_reason TEXT;
 ALTER TABLE quartzite_running_runs
     ALTER origin TYPE TEXT COLLATE "C"
         USING CASE origin WHEN 1 THEN 'manual' WHEN 2 THEN 'chain' WHEN 3 THEN 'alarm' ELSE 'schedule' END;
+
+-- Removing a job looks for the jobs that chain to it.
+CREATE INDEX quartzite_jobs_chained ON quartzite_jobs (job_id) WHERE coalesce(on_success, on_failure) IS NOT NULL;

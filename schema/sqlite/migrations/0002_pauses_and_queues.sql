@@ -165,3 +165,6 @@ SELECT run_id, firing_id, job_group, job_name, trigger_id, trigger_group, trigge
     CASE origin WHEN 1 THEN 'manual' WHEN 2 THEN 'chain' WHEN 3 THEN 'alarm' ELSE 'schedule' END
 FROM quartzite_old_running_runs;
 DROP TABLE quartzite_old_running_runs;
+
+-- Removing a job looks for the jobs that chain to it.
+CREATE INDEX quartzite_jobs_chained ON quartzite_jobs (job_id) WHERE coalesce(on_success, on_failure) IS NOT NULL;

@@ -158,8 +158,9 @@ changes! {
     /// ```
     ///
     /// # Errors
-    /// If the trigger's key is taken, if the job was stored with other data or options, or if
-    /// either is invalid or the trigger never fires.
+    /// If the trigger's key is taken, if either is invalid or the trigger never fires, or if the
+    /// job is stored with other data or another handler. Other options are refused too, unless the
+    /// job has been declared: then the declared ones hold, so that a rolling deploy can change them.
     fn schedule(job: Job, trigger: Trigger) -> () = declare::schedule;
 
     /// Makes sure that a job and its trigger are stored. Call it at every start.
@@ -235,6 +236,9 @@ changes! {
     fn remove_trigger(key: impl Into<Key> => key.into()) -> bool = triggers::remove;
 
     /// Removes a job with its triggers, and cancels its pending runs. False if there was no such job.
+    ///
+    /// # Errors
+    /// If another job chains to it.
     fn remove_job(key: impl Into<Key> => key.into()) -> bool = jobs::remove;
 
     /// Removes a calendar. False if there was no such calendar.

@@ -33,6 +33,9 @@ pub(crate) trait Jobs {
 
     fn list_jobs(&mut self, query: &JobQuery) -> Result<Vec<JobRow>>;
 
+    /// Each job that chains to others, with their names as its cells give them.
+    fn chains(&mut self) -> Result<Vec<(Key, Vec<Key>)>>;
+
     /// Makes others who would edit or create this job wait until the commit.
     fn lock_job(&mut self, key: &Key) -> Result<()>;
 
@@ -83,4 +86,13 @@ pub(super) fn job_row(mut cells: Cells<'_>) -> JobRow {
         key: default.key,
     };
     JobRow { id, job, declared: cells.optional_string(), flaw: cells.flaw() }
+}
+
+pub(super) const CHAINS: &str = "SELECT job_group, job_name, on_success, on_failure FROM quartzite_jobs
+                                 WHERE coalesce(on_success, on_failure) IS NOT NULL ORDER BY job_id";
+
+pub(super) fn chain_row(mut cells: Cells<'_>) -> (Key, Vec<Key>) {
+    let key = cells.key();
+    let chains = [cells.optional_string(), cells.optional_string()];
+    (key, chains.iter().flatten().flat_map(|cell| Job::parse_chain(cell)).collect())
 }

@@ -74,7 +74,7 @@ pub(crate) trait Triggers {
 
     /// Fails with `Error::AlreadyExists` if a key is taken.
     fn insert_triggers(&mut self, rows: &[TriggerRow]) -> Result<()>;
-    /// Writes the columns that people own, and `declared`.
+    /// Writes the columns that people own, `declared`, and the record of the times that are spent.
     fn save_definition(&mut self, row: &TriggerRow) -> Result<()>;
     /// Writes all the scheduler's own columns, and `start_time`.
     fn save_reconciled(&mut self, rows: &[&TriggerRow]) -> Result<()>;

@@ -6,7 +6,7 @@ use quartzite::MisfirePolicy;
 
 use super::perform::Reply;
 use super::steps::{Reach, Route, Step};
-use super::terms::{Cell, Draft, Excluded, JobSpec, Times, TriggerSpec};
+use super::terms::{CHAINED, Cell, Draft, Excluded, JobSpec, Times, TriggerSpec};
 use super::world::RunRow;
 
 pub struct JobModel {
@@ -182,6 +182,9 @@ impl Model {
             Step::SpoilJob(job, spoilt) => self.jobs.get_mut(&job).unwrap().spoilt = spoilt,
             Step::RemoveJob(route, job) => {
                 self.jobs.remove(&job);
+                let chains = |one: &JobModel| one.spec.on_success || one.spec.on_failure;
+                let is_needed = job == CHAINED && self.jobs.values().any(chains);
+                assert!(route == Route::Sql || !is_needed, "a job that is chained to was removed");
                 self.triggers.retain(|_, trigger| route == Route::Sql || trigger.spec.job != job);
                 self.allow_cancel(|firing| firing.job == job);
             }
@@ -198,12 +201,8 @@ impl Model {
                 }
                 self.add(trigger, draft).is_new = route == Route::Sql;
             }
-            Step::Replace(route, trigger, draft) => {
-                let paused = self.triggers.get(&trigger).is_some_and(|old| old.paused);
-                let new = self.add(trigger, draft);
-                new.paused |= paused && route == Route::Api;
-                new.is_new = route == Route::Sql;
-            }
+            Step::Replace(Route::Sql, trigger, draft) => self.add(trigger, draft).is_new = true,
+            Step::Replace(Route::Api, trigger, draft) => self.replace(trigger, draft),
             Step::Declare(trigger, draft) => self.declare(trigger, draft),
             Step::Remove(_, trigger) => _ = self.triggers.remove(&trigger),
             Step::Edit(_, trigger, cell) => self.edit(trigger, &[cell]),
@@ -295,23 +294,32 @@ impl Model {
         self.triggers.entry(index).insert_entry(trigger).into_mut()
     }
 
+    fn replace(&mut self, index: usize, draft: Draft) {
+        let new = draft.spec(self.now);
+        let Some(old) = self.triggers.get(&index) else {
+            self.add(index, draft);
+            return;
+        };
+        let goes_on = (old.spec.times, old.spec.start) == (new.times, new.start);
+        let was_complete = old.complete;
+        self.edit(index, &draft.cells());
+        if !goes_on {
+            let old = self.triggers.remove(&index).unwrap();
+            let new = self.add(index, draft);
+            // A standing pause catches it only if it comes back from its end.
+            new.paused = old.paused || (was_complete && new.paused);
+            (new.life, new.declared) = (old.life, old.declared);
+            (new.complete, new.may_be_paused) = (old.complete, old.may_be_paused);
+        }
+    }
+
     fn declare(&mut self, index: usize, draft: Draft) {
         self.declare_job(draft.0);
         match self.triggers.get(&index).map(|trigger| trigger.declared) {
             None => _ = self.add(index, draft),
             Some(Some(before)) if before == draft => {}
             Some(Some(_)) => self.edit(index, &[Cell::Schedule(draft.1)]),
-            Some(None) => {
-                let given = [Cell::Job(draft.0), Cell::Schedule(draft.1), Cell::Policy(draft.2)];
-                let defaults = [
-                    Cell::Zone("UTC"),
-                    Cell::End(None),
-                    Cell::Repeats(None),
-                    Cell::UsesCalendar(false),
-                    Cell::BadData(false),
-                ];
-                self.edit(index, &[given.as_slice(), &defaults].concat());
-            }
+            Some(None) => self.edit(index, &draft.cells()),
         }
         self.triggers.get_mut(&index).unwrap().declared = Some(draft);
     }

@@ -109,9 +109,9 @@ impl World {
                  WHERE job_name = 'j{job}'",
                 if spoil { "!" } else { "" }
             )),
-            Step::RemoveJob(Api, job) => match store.remove_job(job_key(job)).unwrap() {
-                true => Reply::Done,
-                false => Reply::Refused,
+            Step::RemoveJob(Api, job) => match store.remove_job(job_key(job)) {
+                Ok(false) => Reply::Refused,
+                result => reply(result),
             },
             Step::RemoveJob(Sql, job) => {
                 self.execute(&format!("DELETE FROM quartzite_jobs WHERE job_name = 'j{job}'"))

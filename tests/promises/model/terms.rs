@@ -171,6 +171,20 @@ impl Draft {
         }
     }
 
+    /// Every cell that it sets, but for the start.
+    pub fn cells(self) -> [Cell; 8] {
+        [
+            Cell::Job(self.0),
+            Cell::Schedule(self.1),
+            Cell::Policy(self.2),
+            Cell::Zone(ZONES[0]),
+            Cell::End(None),
+            Cell::Repeats(None),
+            Cell::UsesCalendar(false),
+            Cell::BadData(false),
+        ]
+    }
+
     pub fn trigger(self, index: usize, now: i64) -> Trigger {
         let Self(job, times, policy, start) = self;
         let trigger = Trigger::new(trigger_key(index), times.text().as_str()).unwrap();

@@ -2,6 +2,7 @@
 
 use quartzite::command::{CommandHandler, Program};
 use quartzite::{IfExists, Job, JobStore, Key, Trigger};
+use serde_json::json;
 
 use super::show;
 use crate::database::{Database, Origin, creation_notice};
@@ -13,7 +14,8 @@ use crate::output::Out;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-A TIME is like 2027-03-01T09:00:00Z, '2027-03-01 09:00', 2027-03-01 or +10m.
+A TIME is like 2027-03-01T09:00:00Z, '2027-03-01 09:00', 2027-03-01 or +10m. One such as +10m \
+or now is a new time whenever it is given, so with --replace it sets the trigger again.
 
 Examples:
   quartzite add backup --schedule '30 2 * * *' --timeout 1h -- ./backup.sh
@@ -38,7 +40,8 @@ pub struct Args {
     /// Start paused
     #[arg(long)]
     paused: bool,
-    /// Replace a job and trigger of this name; a pause stays
+    /// Replace a job and trigger of this name. The same definition again changes nothing. A pause
+    /// stays, and so do the zone and the working folder unless they are given
     #[arg(long)]
     replace: bool,
     #[command(flatten)]
@@ -51,6 +54,8 @@ pub fn add(args: &Args, database: &Database, out: &mut Out) -> Result {
     args.check()?;
     let (store, origin) = if args.refers_to_rows() {
         (database.open()?, Origin::Found)
+    } else if let Some(Ok(store)) = args.replace.then(|| database.open()) {
+        (store, Origin::Found)
     } else {
         // Try the command on a store in memory first, so that a mistake does not leave a new, empty
         // file behind.
@@ -60,9 +65,9 @@ pub fn add(args: &Args, database: &Database, out: &mut Out) -> Result {
     if origin == Origin::Created {
         out.note(creation_notice(&store))?;
     }
-    let job = args.store_in(&store)?;
+    let (job, verb) = args.store_in(&store)?;
     let trigger = (!args.no_schedule).then(|| args.key());
-    show::confirm("Added", &store, trigger.as_ref(), &job, out)?;
+    show::confirm(verb, &store, trigger.as_ref(), &job, out)?;
     warn_of_missing_program(&store, &job, out)
 }
 
@@ -96,8 +101,8 @@ impl Args {
             || matches!(self.trigger_options.calendar, Some(OrNone(Some(_))))
     }
 
-    /// Stores everything or nothing, and returns the job's key.
-    fn store_in(&self, store: &JobStore) -> Result<Key> {
+    /// Stores everything or nothing, and returns the job's key and a word for what has happened.
+    fn store_in(&self, store: &JobStore) -> Result<(Key, &'static str)> {
         // Commands print and accept GROUP.NAME. A new trigger named `a.b` could not be told from an
         // existing trigger `b` in group `a`, so it is refused.
         for key in names::splits(&self.name).filter(|_| self.group.is_none()) {
@@ -115,12 +120,14 @@ impl Args {
                 let key =
                     self.job_group.as_ref().map_or(self.key(), |group| Key::new(group, &self.name));
                 let mut job = Job::new(&key).handler(CommandHandler::NAME);
+                job.data = self.kept_folder(store, &key)?;
                 self.job_options.apply(&mut job, &self.job_options.chains(store)?)?;
                 (key, Some(job))
             }
         };
         let trigger = (!self.no_schedule).then(|| self.trigger(store, &job_key)).transpose()?;
         let if_exists = if self.replace { IfExists::Replace } else { IfExists::Fail };
+        let before = self.stored(store, &job_key)?;
         store.transaction(|changes| {
             if let Some(job) = &job {
                 changes.store_job(job.clone(), if_exists)?;
@@ -133,11 +140,41 @@ impl Args {
             }
             Ok(())
         })?;
-        Ok(job_key)
+        let is_new = if self.no_schedule { before.0.is_none() } else { before.1.is_none() };
+        let verb = match self.stored(store, &job_key)? {
+            _ if is_new => "Added",
+            after if after == before => "Unchanged",
+            _ => "Replaced",
+        };
+        Ok((job_key, verb))
+    }
+
+    /// The job, and the trigger with whether it is paused.
+    fn stored(
+        &self,
+        store: &JobStore,
+        job: &Key,
+    ) -> Result<(Option<Job>, Option<(Trigger, bool)>)> {
+        let trigger = store.trigger(self.key())?.map(|info| (info.trigger, info.state.is_paused()));
+        Ok((store.job(job)?, trigger))
+    }
+
+    /// Data that holds only the working folder of the program that is being replaced. Where the
+    /// command is typed is no part of a definition, so it must not move the program.
+    fn kept_folder(&self, store: &JobStore, job: &Key) -> Result<Option<String>> {
+        if self.job_options.handler.as_ref().is_some_and(|name| name != CommandHandler::NAME) {
+            return Ok(None);
+        }
+        let program = store.job(job)?.as_ref().and_then(show::program);
+        Ok(program.map(|program| match program.cwd {
+            Some(folder) => json!({ "argv": [], "cwd": folder }).to_string(),
+            None => json!({ "argv": [] }).to_string(),
+        }))
     }
 
     fn trigger(&self, store: &JobStore, job: &Key) -> Result<Trigger> {
-        let zone = zone_or_local(self.trigger_options.tz.as_ref())?;
+        let kept = store.trigger(self.key())?.and_then(|old| old.trigger.time_zone.parse().ok());
+        let zone = zone_or_local(self.trigger_options.tz.as_ref().or(kept.as_ref()))?;
         let mut trigger = Trigger::new(self.key(), "once")?.job(job).time_zone(zone)?;
         self.trigger_options.apply(&mut trigger, store.now())?;
         Ok(trigger)

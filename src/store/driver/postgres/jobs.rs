@@ -5,7 +5,7 @@ use super::connection::tx::{PgTx, arrays};
 use crate::Result;
 use crate::clock::millis;
 use crate::model::{Job, JobQuery, Key};
-use crate::store::driver::jobs::{JobRow, Jobs, job_row, select_jobs};
+use crate::store::driver::jobs::{CHAINS, JobRow, Jobs, chain_row, job_row, select_jobs};
 
 impl Jobs for PgTx<'_> {
     fn jobs(&mut self, keys: &[&Key]) -> Result<Vec<JobRow>> {
@@ -24,6 +24,10 @@ impl Jobs for PgTx<'_> {
              ORDER BY job_group, job_name LIMIT $4"
         );
         self.rows(sql, &[&group, &name, &query.group, &(query.limit as i64), &query.name], job_row)
+    }
+
+    fn chains(&mut self) -> Result<Vec<(Key, Vec<Key>)>> {
+        self.rows(CHAINS, &[], chain_row)
     }
 
     fn lock_job(&mut self, key: &Key) -> Result<()> {

@@ -200,8 +200,9 @@ impl Triggers for PgTx<'_> {
         let trigger = &row.trigger;
         let sql = "UPDATE quartzite_triggers
                    SET job_group = $1, job_name = $2, schedule = $3, time_zone = $4, end_time = $5, repeat_count = $6,
-                       calendar_name = $7, misfire_policy = $8, priority = $9, job_data = $10, declared = $11
-                   WHERE trigger_id = $12";
+                       calendar_name = $7, misfire_policy = $8, priority = $9, job_data = $10, declared = $11,
+                       prev_fire_time = $12, dropped_time = $13, skipping = $14
+                   WHERE trigger_id = $15";
         self.write(
             sql,
             &[
@@ -216,6 +217,9 @@ impl Triggers for PgTx<'_> {
                 &i64::from(trigger.priority),
                 &trigger.data,
                 &row.declared,
+                &row.prev,
+                &row.dropped,
+                &i64::from(row.skipping),
                 &row.id,
             ],
         )

@@ -7,7 +7,7 @@ use crate::clock::millis;
 use crate::model::{Job, JobQuery, Key};
 use crate::rusqlite::params;
 use crate::store::driver::firings::StateOwner;
-use crate::store::driver::jobs::{JobRow, Jobs, job_row, select_jobs};
+use crate::store::driver::jobs::{CHAINS, JobRow, Jobs, chain_row, job_row, select_jobs};
 
 impl Jobs for SqliteTx<'_> {
     fn jobs(&mut self, keys: &[&Key]) -> Result<Vec<JobRow>> {
@@ -23,6 +23,10 @@ impl Jobs for SqliteTx<'_> {
              ORDER BY job_group, job_name LIMIT ?4"
         );
         self.rows(sql, params![group, name, query.group, query.limit as i64, query.name], job_row)
+    }
+
+    fn chains(&mut self) -> Result<Vec<(Key, Vec<Key>)>> {
+        self.rows(CHAINS, [], chain_row)
     }
 
     fn lock_job(&mut self, _: &Key) -> Result<()> {

@@ -225,7 +225,8 @@ impl Triggers for SqliteTx<'_> {
         let trigger = &row.trigger;
         let sql = "UPDATE quartzite_triggers
                    SET revision = revision + 1, job_group = ?, job_name = ?, schedule = ?, time_zone = ?, end_time = ?,
-                       repeat_count = ?, calendar_name = ?, misfire_policy = ?, priority = ?, job_data = ?, declared = ?
+                       repeat_count = ?, calendar_name = ?, misfire_policy = ?, priority = ?, job_data = ?, declared = ?,
+                       prev_fire_time = ?, dropped_time = ?, skipping = ?
                    WHERE trigger_id = ?";
         let params = params![
             trigger.job.group(),
@@ -239,6 +240,9 @@ impl Triggers for SqliteTx<'_> {
             trigger.priority,
             trigger.data,
             row.declared,
+            row.prev,
+            row.dropped,
+            row.skipping,
             row.id
         ];
         self.write(sql, params).map(drop)

@@ -7,37 +7,17 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::declaration::Declaration;
 use super::triggers::IfFaulty;
 use super::{calendars, jobs, lookup, triggers};
-use crate::model::{IfExists, Job, Key, Trigger};
+use crate::model::limits::Checked;
+use crate::model::{IfExists, Job, Key, Trigger, json};
 use crate::schedule::Calendar;
+use crate::store::driver::jobs::JobRow;
 use crate::store::driver::trigger_row::TriggerRow;
 use crate::store::driver::triggers::PickTriggers;
 use crate::store::rules::txn::Txn;
 use crate::{Error, Result};
-
-/// What the program gives now, beside what it gave before.
-struct Declaration {
-    given: Value,
-    before: Option<Value>,
-}
-
-impl Declaration {
-    fn new(given: &impl serde::Serialize, before: Option<&str>) -> Self {
-        Self {
-            given: serde_json::to_value(given).unwrap_or_default(),
-            before: before.and_then(|json| serde_json::from_str(json).ok()),
-        }
-    }
-
-    fn is_unchanged(&self) -> bool {
-        self.before.as_ref() == Some(&self.given)
-    }
-
-    fn changes(&self, field: &str) -> bool {
-        self.before.as_ref().is_none_or(|before| before.get(field) != self.given.get(field))
-    }
-}
 
 /// Copies the fields that the declaration changes. The pattern stops a field from being forgotten.
 macro_rules! adopt {
@@ -52,8 +32,9 @@ macro_rules! adopt {
 pub(crate) fn job(txn: &mut Txn<'_>, job: &Job) -> Result<()> {
     lookup::lock_job(txn, &job.key)?;
     let row = lookup::job_row(txn, &job.key)?.cloned();
-    let declaration = Declaration::new(job, row.as_ref().and_then(|row| row.declared.as_deref()));
-    if declaration.is_unchanged() {
+    let declaration =
+        Declaration::of_job(job, row.as_ref().and_then(|row| row.declared.as_deref()));
+    if declaration.is_unchanged() && declaration.was_declared() {
         return Ok(());
     }
     jobs::check(txn, job)?;
@@ -73,7 +54,7 @@ pub(crate) fn job(txn: &mut Txn<'_>, job: &Job) -> Result<()> {
         on_success: "on_success",
         on_failure: "on_failure",
     }, job => merged);
-    jobs::put(txn, &merged, Some(&declaration.given.to_string()))
+    jobs::put(txn, &merged, Some(&declaration.into_cell()))
 }
 
 pub(crate) fn schedule(txn: &mut Txn<'_>, job: &Job, trigger: &Trigger) -> Result<()> {
@@ -81,16 +62,32 @@ pub(crate) fn schedule(txn: &mut Txn<'_>, job: &Job, trigger: &Trigger) -> Resul
         lookup::lock_job(txn, &job.key)?;
     }
     match lookup::job_row(txn, &job.key)? {
-        None => self::job(txn, job)?,
-        Some(row) if row.job == *job => {}
-        // An operator's edit is no conflict. Other data would change what earlier triggers do.
-        Some(row) if Declaration::new(job, row.declared.as_deref()).is_unchanged() => {}
-        Some(_) => {
-            let reason = "it is stored with other data or options; declare or replace it first";
-            return Err(Error::invalid(format_args!("job {}", job.key), reason));
+        Some(row) => may_schedule(row, job)
+            .map_err(|reason| Error::invalid(format_args!("job {}", job.key), reason))?,
+        None => {
+            jobs::check(txn, job)?;
+            jobs::put(txn, job, Some(&Declaration::of_job(job, None).into_scheduled_cell()))?;
         }
     }
     triggers::store(txn, &trigger.clone().job(&job.key), &IfExists::Fail)
+}
+
+/// Whether `schedule` may add a trigger to a stored job, which it never changes.
+fn may_schedule(row: &JobRow, job: &Job) -> Checked {
+    if row.job.is_same_as(job) {
+        return Ok(());
+    }
+    // A job that differs from its row but not from what was last given has had an operator's edit.
+    let declaration = Declaration::of_job(job, row.declared.as_deref());
+    let same_work = (!declaration.changes("handler") && !declaration.changes("data"))
+        || (row.job.handler == job.handler
+            && json::same_data(row.job.data.as_deref(), job.data.as_deref()));
+    // The options of a declared job belong to the version of the program that declared it last.
+    if declaration.is_unchanged() || (same_work && declaration.was_declared()) {
+        job.check()
+    } else {
+        Err("it is stored with other data or options; declare or replace it first".into())
+    }
 }
 
 pub(crate) fn job_and_trigger(txn: &mut Txn<'_>, job: &Job, trigger: &Trigger) -> Result<()> {
@@ -98,12 +95,12 @@ pub(crate) fn job_and_trigger(txn: &mut Txn<'_>, job: &Job, trigger: &Trigger) -
     let trigger = &trigger.clone().job(&job.key);
     let row = lookup::find_trigger(txn, &trigger.key)?;
     let declaration =
-        Declaration::new(trigger, row.as_ref().and_then(|row| row.declared.as_deref()));
+        Declaration::of_trigger(trigger, row.as_ref().and_then(|row| row.declared.as_deref()));
     if declaration.is_unchanged() {
         return Ok(());
     }
-    let declared = Some(declaration.given.to_string());
     let Some(row) = row else {
+        let declared = Some(declaration.into_cell());
         return triggers::insert(
             txn,
             &mut [TriggerRow { declared, ..TriggerRow::new(trigger.clone(), txn.now) }],
@@ -125,6 +122,7 @@ pub(crate) fn job_and_trigger(txn: &mut Txn<'_>, job: &Job, trigger: &Trigger) -
     // A start that is left to its default never moves the stored one.
     merged.start_time = merged.start_time.or(row.trigger.start_time);
     trigger.check().map_err(|reason| trigger.invalid(reason))?;
+    let declared = Some(declaration.into_cell());
     triggers::redefine(txn, TriggerRow { declared, ..row }, merged, IfFaulty::RefuseUnlessItWas)
 }
 

@@ -29,7 +29,7 @@ pub(crate) fn store(txn: &mut Txn<'_>, job: &Job, &if_exists: &IfExists) -> Resu
         Some(_) if if_exists == IfExists::Fail => {
             Err(Error::AlreadyExists(format!("job {}", job.key)))
         }
-        Some(row) if row.job == *job && row.flaw.is_none() => Ok(()),
+        Some(row) if row.job.is_same_as(job) && row.flaw.is_none() => Ok(()),
         row => {
             let declared = row.and_then(|row| row.declared.clone());
             put(txn, job, declared.as_deref())
@@ -50,6 +50,7 @@ pub(crate) fn edit(txn: &mut Txn<'_>, key: &Key, change: &mut dyn FnMut(&mut Job
 pub(crate) fn remove(txn: &mut Txn<'_>, key: &Key) -> Result<bool> {
     lookup::lock_job(txn, key)?;
     let Some(job) = lookup::job_row(txn, key)?.cloned() else { return Ok(false) };
+    refuse_if_chained_to(txn, key)?;
     loop {
         let rows = txn.tx.triggers(PickTriggers::OfJob { job: key, limit: EDITS_AT_ONCE })?;
         txn.tx.delete_triggers(&rows.iter().map(|row| row.id).collect::<Vec<_>>())?;
@@ -61,4 +62,20 @@ pub(crate) fn remove(txn: &mut Txn<'_>, key: &Key) -> Result<bool> {
     marked::follow_up(txn, job.job.chained().count())?;
     recheck::all(txn)?;
     Ok(true)
+}
+
+/// Removing a job that another chains to would turn that one's next end into a failed run.
+fn refuse_if_chained_to(txn: &mut Txn<'_>, key: &Key) -> Result<()> {
+    for (parent, targets) in txn.tx.chains()? {
+        for target in &targets {
+            let may_be_it = target == key || Job::other_reading(target).as_ref() == Some(key);
+            if may_be_it && parent != *key && lookup::chained_job(txn, target, &parent)? == *key {
+                let reason = format!(
+                    "job {parent} chains to it; take it out of that job's on_success or on_failure first"
+                );
+                return Err(Error::invalid(format_args!("job {key}"), reason));
+            }
+        }
+    }
+    Ok(())
 }

@@ -66,11 +66,22 @@ fn check_job(txn: &mut Txn<'_>, row: JobRow) -> Result<Checked<Arc<ReadyJob>>> {
     }))
 }
 
+/// The job that a name in the chain of `parent` means. Code and cells read a dot in different ways,
+/// so a name that is no job's is read the other way. `parent` need not be stored yet.
+pub(crate) fn chained_job(txn: &mut Txn<'_>, named: &Key, parent: &Key) -> Result<Key> {
+    let mut exists = |key: &Key| Ok::<_, Error>(key == parent || job_row(txn, key)?.is_some());
+    Ok(match Job::other_reading(named) {
+        Some(other) if !exists(named)? && exists(&other)? => other,
+        _ => named.clone(),
+    })
+}
+
 /// Says how the job's chain leads back to it, if it does.
 pub(crate) fn find_cycle(txn: &mut Txn<'_>, job: &Job) -> Result<Option<String>> {
     let mut seen = HashSet::new();
     let mut open: Vec<(Key, Key)> = job.chained().map(|to| (to.clone(), to.clone())).collect();
     while let Some((key, via)) = open.pop() {
+        let key = chained_job(txn, &key, &job.key)?;
         if key == job.key {
             return Ok(Some(format!("its chain to {via} leads back to it, in a cycle")));
         }

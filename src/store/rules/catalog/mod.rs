@@ -1,6 +1,7 @@
 //! What people and programs define: jobs, triggers, calendars and pauses.
 
 pub(crate) mod calendars;
+mod declaration;
 pub(crate) mod declare;
 pub(crate) mod jobs;
 pub(crate) mod lookup;

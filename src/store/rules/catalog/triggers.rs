@@ -1,11 +1,11 @@
 //! Stores, edits and removes triggers.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use super::{lookup, reconcile};
 use crate::clock::instant;
 use crate::model::plan::{Edit, changes_schedule};
-use crate::model::{IfExists, Key, Scope, Trigger, TriggerState, same_text};
+use crate::model::{Event, IfExists, Key, Scope, Trigger, TriggerState, same_text};
 use crate::store::driver::trigger_row::TriggerRow;
 use crate::store::driver::triggers::PickTriggers;
 use crate::store::rules::budget::EDITS_AT_ONCE;
@@ -31,26 +31,56 @@ pub(crate) fn store_all(
     &if_exists: &IfExists,
 ) -> Result<()> {
     for batch in triggers.chunks(EDITS_AT_ONCE) {
-        let mut rows: Vec<_> =
-            batch.iter().map(|trigger| TriggerRow::new(trigger.clone(), txn.now)).collect();
+        let mut stored = HashMap::new();
         if if_exists == IfExists::Replace {
             let jobs: BTreeSet<&Key> = batch.iter().map(|trigger| &trigger.job).collect();
             jobs.into_iter().try_for_each(|job| lookup::lock_job(txn, job))?;
             let keys: Vec<&Key> = batch.iter().map(|trigger| &trigger.key).collect();
-            let old = txn.tx.triggers(PickTriggers::Keys(&keys))?;
-            let paused: HashSet<&Key> = old
-                .iter()
-                .filter(|row| row.state.is_paused())
-                .map(|row| &row.trigger.key)
-                .collect();
-            for row in rows.iter_mut().filter(|row| paused.contains(&row.trigger.key)) {
-                row.state = TriggerState::Paused;
-            }
-            delete(txn, &old)?;
+            let rows = txn.tx.triggers(PickTriggers::Keys(&keys))?;
+            stored.extend(rows.into_iter().map(|row| (row.trigger.key.clone(), row)));
         }
-        insert(txn, &mut rows)?;
+        let (mut new, mut replaced) = (Vec::new(), Vec::new());
+        for trigger in batch {
+            match stored.remove(&trigger.key) {
+                Some(row) => replaced.extend(replacement(txn, row, trigger.clone())?),
+                None => new.push(TriggerRow::new(trigger.clone(), txn.now)),
+            }
+        }
+        save_redefined(txn, &mut replaced, IfFaulty::Refuse)?;
+        insert(txn, &mut new)?;
     }
     Ok(())
+}
+
+/// A row as `IfExists::Replace` leaves it, or none if that changes nothing. The row keeps its id, by
+/// which its runs find it for their retries.
+fn replacement(
+    txn: &mut Txn<'_>,
+    mut row: TriggerRow,
+    mut new: Trigger,
+) -> Result<Option<TriggerRow>> {
+    reconcile::replan(txn, &mut row)?;
+    let old = &row.trigger;
+    let same_schedule = same_text(&old.schedule, &new.schedule);
+    // A start that is left out means "as soon as it is stored", and that has happened.
+    let takes_old_start =
+        new.start_time.is_none() && same_schedule && old.start_millis() <= Some(txn.now);
+    if takes_old_start {
+        new.start_time = old.start_time;
+    }
+    if old.is_same_as(&new) && row.error.is_none() {
+        return Ok(None);
+    }
+    if takes_old_start && (new.is_once() || row.next.is_none()) {
+        new.start_time = None;
+    }
+    let goes_on = same_schedule && old.start_millis() == new.start_millis();
+    let mut row = redefined(txn, row, new)?;
+    if !goes_on {
+        (row.edit, row.next, row.prev, row.dropped) = (Edit::New, None, None, None);
+        (row.shift, row.skipping) = (0, false);
+    }
+    Ok(Some(row))
 }
 
 pub(crate) fn insert(txn: &mut Txn<'_>, rows: &mut [TriggerRow]) -> Result<()> {
@@ -96,11 +126,17 @@ pub(crate) fn reschedule(
 pub(crate) fn redefine(
     txn: &mut Txn<'_>,
     mut row: TriggerRow,
-    mut new: Trigger,
+    new: Trigger,
     if_faulty: IfFaulty,
 ) -> Result<()> {
     reconcile::replan(txn, &mut row)?;
-    let tolerated = if_faulty == IfFaulty::RefuseUnlessItWas && row.error.is_some();
+    let if_faulty = if row.error.is_some() { if_faulty } else { IfFaulty::Refuse };
+    let row = redefined(txn, row, new)?;
+    save_redefined(txn, &mut [row], if_faulty)
+}
+
+/// A row that is up to date, with a new definition and marked with the kind of edit that is.
+fn redefined(txn: &mut Txn<'_>, mut row: TriggerRow, mut new: Trigger) -> Result<TriggerRow> {
     let old = &row.trigger;
     new.start_time.get_or_insert(instant(txn.now));
     let cleared = row.next.take_if(|_| changes_schedule(old, &new)).is_some();
@@ -115,15 +151,29 @@ pub(crate) fn redefine(
         row.state = TriggerState::Paused;
     }
     (row.edit, row.edit_time) = (Edit::between(old, &new, cleared), Some(txn.now));
-    lookup::share_locks(txn, [&new].into_iter())?;
     (row.trigger, row.flaw) = (new, None);
-    reconcile::in_memory(txn, std::slice::from_mut(&mut row))?;
-    if let Some(error) = row.error.as_ref().filter(|_| !tolerated) {
-        return Err(row.trigger.invalid(error));
+    Ok(row)
+}
+
+fn save_redefined(txn: &mut Txn<'_>, rows: &mut [TriggerRow], if_faulty: IfFaulty) -> Result<()> {
+    if rows.is_empty() {
+        return Ok(());
+    }
+    lookup::share_locks(txn, rows.iter().map(|row| &row.trigger))?;
+    reconcile::in_memory(txn, rows)?;
+    for row in rows.iter() {
+        match &row.error {
+            Some(error) if if_faulty == IfFaulty::Refuse => return Err(row.trigger.invalid(error)),
+            Some(_) => {}
+            // A fault that this transaction has both found and mended is no news.
+            None => txn.events.retain(|event| {
+                !matches!(event, Event::TriggerError { trigger, .. } if *trigger == row.trigger.key)
+            }),
+        }
+        txn.tx.save_definition(row)?;
     }
     txn.wake_now();
-    txn.tx.save_definition(&row)?;
-    reconcile::save(txn, &[&row])
+    reconcile::save(txn, &rows.iter().collect::<Vec<_>>())
 }
 
 pub(crate) fn remove(txn: &mut Txn<'_>, key: &Key) -> Result<bool> {

@@ -51,7 +51,10 @@ pub(crate) fn end_firing(
         Some(row) if outcome.is_failure() => &row.job.on_failure,
         _ => &[],
     };
-    let mut targets: Vec<(Key, Origin)> = chained.iter().map(|key| (key.clone(), origin)).collect();
+    let mut targets = Vec::new();
+    for named in Vec::from(chained) {
+        targets.push((lookup::chained_job(txn, &named, &run.job)?, origin));
+    }
     if let Some(alarm) = &txn.failure_job
         && outcome.is_failure()
         && origin != Origin::Alarm
