@@ -5,6 +5,7 @@
 mod lengths;
 mod secrets;
 mod times;
+mod typography;
 
 pub use lengths::parse_length;
 pub use secrets::masked_data;
