@@ -68,7 +68,8 @@ pub use error::{Error, Result};
 pub use model::{
     Cause, Completion, Concurrency, Event, FiringId, Health, IfExists, InstanceInfo,
     InterruptReason, Job, JobQuery, Key, Outcome, OutcomeCount, RunId, RunInfo, RunQuery, Scope,
-    StoreFailure, Trigger, TriggerInfo, TriggerQuery, TriggerState, TriggerStatus, WhenBusy,
+    Stopped, StoreFailure, Trigger, TriggerInfo, TriggerQuery, TriggerState, TriggerStatus,
+    WhenBusy,
 };
 /// The version of `postgres` whose transactions [`JobStore::within_postgres`] takes.
 #[cfg(feature = "postgres")]

@@ -18,7 +18,7 @@ pub use health::{Health, InstanceInfo, OutcomeCount, StoreFailure};
 pub use job::{Concurrency, Job, WhenBusy};
 pub use key::{Key, Scope};
 pub use query::{JobQuery, RunQuery, TriggerQuery};
-pub use run::{Cause, Completion, FiringId, InterruptReason, Outcome, RunId, RunInfo};
+pub use run::{Cause, Completion, FiringId, InterruptReason, Outcome, RunId, RunInfo, Stopped};
 pub(crate) use run::{Origin, Retry};
 pub(crate) use state::Situation;
 pub use state::{TriggerState, TriggerStatus};

@@ -93,6 +93,33 @@ impl InterruptReason {
     }
 }
 
+/// What an interrupt has done. It prints as a sentence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Stopped {
+    /// How many runs were going, and have been told to stop. Any of them may yet succeed.
+    pub interrupted: usize,
+    /// How many runs were waiting, and will now never start.
+    pub cancelled: usize,
+}
+
+impl std::fmt::Display for Stopped {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let runs = |count| if count == 1 { "run" } else { "runs" };
+        match (self.interrupted, self.cancelled) {
+            (0, 0) => write!(f, "No firing was under way, so nothing was stopped."),
+            (told, 0) => write!(f, "Told {told} {} to stop.", runs(told)),
+            (0, waiting) => write!(f, "Cancelled {waiting} waiting {}.", runs(waiting)),
+            (told, waiting) => write!(
+                f,
+                "Told {told} {} to stop, and cancelled {waiting} waiting {}.",
+                runs(told),
+                runs(waiting)
+            ),
+        }
+    }
+}
+
 keyword! {
     /// What made a firing.
     pub(crate) enum Origin as "origin" {

@@ -157,3 +157,14 @@ fn a_program_succeeds_even_if_run_inherits_an_ignored_sigchld() {
     let _daemon = crate::support::Daemon::start(command.stdout(std::process::Stdio::null()));
     folder.run_of("a", Outcome::Succeeded);
 }
+
+#[test]
+fn an_interrupt_during_a_back_off_cancels_the_retry_and_says_so() {
+    let folder = Folder::new();
+    folder.add_script("t --max-retries 5 --retry-delay 1h", "exit 1");
+    let _daemon = folder.daemon("");
+    folder.run_of("t", Outcome::Pending);
+    assert_eq!(folder.ok("interrupt t"), "Cancelled 1 waiting run.\n");
+    folder.run_of("t", Outcome::Cancelled);
+    assert_eq!(folder.ok("interrupt t"), "No firing was under way, so nothing was stopped.\n");
+}

@@ -244,7 +244,7 @@ fn shards_spread_over_instances_and_interrupts_reach_them_all(db: &Db) {
     operator.schedule(Job::new("j").shards(6).concurrency(Concurrency::PerJob), once("t")).unwrap();
     eventually("all run", || db.outcomes("j") == ["RUNNING"; 6]);
     assert_eq!(db.value("SELECT count(DISTINCT instance) FROM quartzite_runs"), "3");
-    assert_eq!(operator.interrupt_job("j").unwrap(), 6);
+    assert_eq!(operator.interrupt_job("j").unwrap().interrupted, 6);
     eventually("all have stopped", || db.state("t") == "COMPLETE");
     assert_eq!(db.outcomes("j"), ["CANCELLED"; 6]);
 }

@@ -6,6 +6,7 @@ use std::sync::mpsc::{Sender, channel};
 
 use quartzite::{
     Event, Handler, InterruptReason, Job, JobResult, Outcome, Run, RunQuery, Scheduler, Trigger,
+    WhenBusy,
 };
 
 use crate::support::{Db, PATIENCE, World, assert_fails, eventually, secs};
@@ -13,6 +14,8 @@ use crate::support::{Db, PATIENCE, World, assert_fails, eventually, secs};
 on_every_database!(
     another_handle_can_interrupt_a_run_and_the_exit_hook_runs_once,
     interrupting_a_job_cancels_the_waiting_shards_too,
+    an_interrupt_cancels_back_offs_and_recoveries_but_no_firing_that_has_not_begun,
+    a_firing_that_is_replaced_loses_its_waiting_runs,
     a_pending_run_can_be_cancelled,
     a_callback_unblocks_io,
     a_cancelled_run_is_not_retried_even_if_it_fails_before_it_is_told,
@@ -63,12 +66,66 @@ fn interrupting_a_job_cancels_the_waiting_shards_too(db: &Db) {
     let world = World::with(db, |builder| builder.workers(2));
     world.add_for(World::sleeper("j", 60).shards(4), "t", "every 1h");
     world.run(1);
-    assert_eq!(world.interrupt_job("j").unwrap(), 2);
+    assert_eq!(
+        world.interrupt_job("j").unwrap().to_string(),
+        "Told 2 runs to stop, and cancelled 2 waiting runs."
+    );
     world.run(1);
     assert_eq!(db.outcomes("j"), ["CANCELLED"; 4]);
-    assert_eq!(world.interrupt_trigger("t").unwrap(), 0);
+    assert_eq!(world.interrupt_trigger("t").unwrap().interrupted, 0);
     world.run(3600);
-    assert_eq!(world.interrupt_trigger("t").unwrap(), 2, "the schedule goes on");
+    assert_eq!(world.interrupt_trigger("t").unwrap().interrupted, 2, "the schedule goes on");
+}
+
+fn an_interrupt_cancels_back_offs_and_recoveries_but_no_firing_that_has_not_begun(db: &Db) {
+    let world = World::new(db);
+    world.add_for(Job::new("fail").max_retries(9).retry_delay(secs(60)), "t", "once");
+    world.add_for(World::sleeper("cut_off", 60).shards(2), "u", "once");
+    world.run(1);
+    world.shutdown();
+    world.fire_trigger("u").unwrap();
+    let stopped = [world.interrupt_trigger("t"), world.interrupt_job("cut_off")];
+    let world = world.restart(db, secs(0));
+    world.run(600);
+    assert_eq!(
+        (db.outcomes("fail").join(" "), db.state("t")),
+        ("FAILED CANCELLED".into(), "COMPLETE".into())
+    );
+    assert_eq!(
+        db.outcomes("cut_off"),
+        ["INTERRUPTED", "CANCELLED", "SUCCEEDED"].map(|one| [one; 2]).concat()
+    );
+    assert_eq!(
+        stopped.map(|one| one.unwrap().to_string()),
+        ["Cancelled 1 waiting run.", "Cancelled 2 waiting runs."]
+    );
+}
+
+fn a_firing_that_is_replaced_loses_its_waiting_runs(db: &Db) {
+    // In a trigger's first firing, shard 0 goes on and on while shard 1 backs off.
+    let world = World::with(db, |builder| {
+        builder.handler("j", |run| match run.shard() {
+            _ if run.scheduled_time() > crate::support::t0() => Ok(()),
+            0 => Ok(run.sleep(secs(3600))?),
+            _ => Err("it broke".into()),
+        })
+    });
+    let job = |name| {
+        let job = Job::new(name).handler("j").shards(2).when_busy(WhenBusy::Replace);
+        job.max_retries(1).retry_delay(secs(100))
+    };
+    world.declare(job("on_time"), Trigger::new("a", "every 10s").unwrap().repeat_count(1)).unwrap();
+    world.add_for(job("by_hand"), "b", "once");
+    world.run(10);
+    world.fire_trigger("b").unwrap();
+    world.run(600);
+    for job in ["on_time", "by_hand"] {
+        assert_eq!(
+            db.outcomes(job),
+            ["CANCELLED", "FAILED", "CANCELLED", "SUCCEEDED", "SUCCEEDED"],
+            "{job}"
+        );
+    }
 }
 
 fn a_pending_run_can_be_cancelled(db: &Db) {

@@ -3,7 +3,7 @@
 use axum::extract::State;
 use axum::{Extension, Json};
 
-use super::{Reply, changed, fired, listed, with_data};
+use super::{Reply, fired, listed, stopped, with_data};
 use crate::Key;
 use crate::admin::access::Role;
 use crate::admin::details::visible_data;
@@ -43,5 +43,5 @@ pub(in crate::admin) async fn interrupt(
     InPath(key): InPath<Key>,
     _: Body<Nothing>,
 ) -> Reply {
-    app.database.write(|store| Ok(changed(store.interrupt_job(key)?))).await
+    app.database.write(|store| Ok(stopped(store.interrupt_job(key)?))).await
 }

@@ -15,12 +15,22 @@ use serde_json::{Value, json};
 
 use super::filters::Page;
 use super::problem::{Answer, Problem};
-use crate::FiringId;
+use crate::{FiringId, Stopped};
 
 type Reply = Answer<Json<Value>>;
 
 fn changed(count: usize) -> Json<Value> {
     Json(json!({ "changed": count }))
+}
+
+fn stopped(stopped: Stopped) -> Json<Value> {
+    let Stopped { interrupted, cancelled } = stopped;
+    Json(json!({
+        "changed": interrupted + cancelled,
+        "interrupted": interrupted,
+        "cancelled": cancelled,
+        "message": stopped.to_string(),
+    }))
 }
 
 fn fired(firing: FiringId) -> Json<Value> {

@@ -5,7 +5,7 @@ use axum::extract::State;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Reply, changed, fired, next_query};
+use super::{Reply, fired, next_query, stopped};
 use crate::admin::details;
 use crate::admin::filters::RunFilter;
 use crate::admin::input::{Body, InPath, Nothing, Params};
@@ -41,10 +41,7 @@ pub(in crate::admin) async fn interrupt(
     _: Body<Nothing>,
 ) -> Reply {
     app.database
-        .write(move |store| {
-            store.interrupt_run(id).map_err(Problem::of_state)?;
-            Ok(changed(1))
-        })
+        .write(move |store| store.interrupt_run(id).map(stopped).map_err(Problem::of_state))
         .await
 }
 

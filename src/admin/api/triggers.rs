@@ -6,7 +6,7 @@ use chrono::SecondsFormat;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Reply, changed, fired, listed, with_data};
+use super::{Reply, fired, listed, stopped, with_data};
 use crate::admin::access::Role;
 use crate::admin::details::{self, TriggerDetails, UPCOMING, visible_data};
 use crate::admin::filters::{TriggerFilter, given};
@@ -54,7 +54,7 @@ pub(in crate::admin) async fn interrupt(
     InPath(key): InPath<Key>,
     _: Body<Nothing>,
 ) -> Reply {
-    app.database.write(|store| Ok(changed(store.interrupt_trigger(key)?))).await
+    app.database.write(|store| Ok(stopped(store.interrupt_trigger(key)?))).await
 }
 
 /// The only parts of a trigger that can be changed over HTTP.

@@ -193,9 +193,9 @@ main.addEventListener("click", async ({ target, detail: clicks }) => {
   busy.add(button);
   try {
     const triggers = ticked().map((box) => JSON.parse(box.dataset.trigger ?? ""));
-    /** @type {{ changed?: number }} */
-    const { changed } = await call("POST", post, selection ? { triggers } : undefined);
-    tell(done ?? `${selection} ${changed} of ${triggers.length} selected.`, "done");
+    /** @type {{ changed?: number, message?: string }} */
+    const { changed, message } = await call("POST", post, selection ? { triggers } : undefined);
+    tell(message ?? done ?? `${selection} ${changed} of ${triggers.length} selected.`, "done");
   } catch (error) {
     tell(reason(error), "refused");
   }

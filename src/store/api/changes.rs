@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde::Serialize;
 
-use crate::model::{FiringId, IfExists, Job, Key, RunId, Scope, Trigger};
+use crate::model::{FiringId, IfExists, Job, Key, RunId, Scope, Stopped, Trigger};
 use crate::schedule::{Calendar, Schedule};
 use crate::store::JobStore;
 use crate::store::rules::catalog::{calendars, declare, jobs, pauses, triggers};
@@ -315,15 +315,16 @@ changes! {
     ///
     /// # Errors
     /// If there is no such run, or it has ended.
-    fn interrupt_run(id: RunId) -> () = interrupt::run;
+    fn interrupt_run(id: RunId) -> Stopped = interrupt::run;
 
-    /// Tells every run of a job to stop, and cancels the waiting shards and retries of the same
-    /// firings. Returns how many runs were going.
+    /// Stops every firing of a job that has begun: tells the runs that are going to stop, and
+    /// cancels the shards, retries, recoveries and snoozed runs that wait. A firing by hand or by a
+    /// chain that has not begun stays; [`interrupt_run`](Self::interrupt_run) cancels that.
     ///
     /// # Errors
     /// If there is no such job.
-    fn interrupt_job(key: impl Into<Key> => key.into()) -> usize = interrupt::job;
+    fn interrupt_job(key: impl Into<Key> => key.into()) -> Stopped = interrupt::job;
 
     /// Like [`interrupt_job`](Self::interrupt_job), for the runs of one trigger.
-    fn interrupt_trigger(key: impl Into<Key> => key.into()) -> usize = interrupt::trigger;
+    fn interrupt_trigger(key: impl Into<Key> => key.into()) -> Stopped = interrupt::trigger;
 }

@@ -60,6 +60,11 @@ impl RunRow {
         self.attempt == 1 && self.snooze_reason.is_none()
     }
 
+    /// Whether this pending run is the start of a firing that was made by hand or by a chain.
+    pub(crate) fn begins_firing(&self) -> bool {
+        self.is_untried() && self.shard == 0 && self.origin != Origin::Schedule
+    }
+
     /// This run as pending or, given its instance and start, as running.
     pub(crate) fn info(&self, started: Option<(&str, i64)>) -> RunInfo {
         RunInfo {

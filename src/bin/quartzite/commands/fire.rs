@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use quartzite::{FiringId, JobStore, Key, Outcome, RunId, RunInfo, RunQuery, Scope, TriggerStatus};
-use serde_json::{Value, json};
+use serde_json::json;
+use serde_json::value::RawValue;
 
 use crate::failure::{Result, refuse};
 use crate::input::names::{self, Selector, Target};
 use crate::input::options::trimmed;
-use crate::output::{Out, outcome_style, words};
+use crate::output::{Out, outcome_style};
 
 const POLL: Duration = Duration::from_millis(50);
 /// How long `--wait` gives a scheduler that is just starting, before it says that there is none.
@@ -27,8 +28,8 @@ pub struct FireArgs {
     #[command(flatten)]
     selector: Selector,
     /// JSON whose keys override those of the job's data, for this firing
-    #[arg(long, alias = "job-data", value_name = "JSON", value_parser = trimmed::<Value>)]
-    data: Option<Value>,
+    #[arg(long, alias = "job-data", value_name = "JSON", value_parser = exact_json)]
+    data: Option<Box<RawValue>>,
     /// Wait for the firing to end, print its output, and fail unless it has succeeded
     #[arg(long, short)]
     wait: bool,
@@ -36,7 +37,8 @@ pub struct FireArgs {
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-A program gets SIGTERM, and then SIGKILL. The trigger goes on firing.
+A program gets SIGTERM, and then SIGKILL. Retries and shards that are waiting are cancelled. The \
+trigger goes on firing.
 
 Examples:
   quartzite interrupt backup
@@ -47,6 +49,11 @@ pub struct InterruptArgs {
     /// One run; if it has not started, it is cancelled
     #[arg(long, alias = "run-id", value_name = "ID", value_parser = trimmed::<i64>, conflicts_with_all = ["name", "job", "group"])]
     run: Option<i64>,
+}
+
+/// Keeps JSON as it was typed, so that no number is rounded.
+fn exact_json(text: &str) -> serde_json::Result<Box<RawValue>> {
+    serde_json::from_str(text)
 }
 
 pub fn fire(args: &FireArgs, store: &JobStore, out: &mut Out) -> Result {
@@ -96,7 +103,9 @@ fn await_end(store: &JobStore, firing: FiringId, job: &Key, out: &mut Out) -> Re
         let is_live = |run: &&RunInfo| matches!(run.outcome, Outcome::Pending | Outcome::Running);
         let mut live = runs.iter().filter(is_live);
         let Some(one) = live.clone().next() else { return Ok(runs) };
-        if live.all(|run| run.outcome == Outcome::Pending && run.attempt > 1)
+        // A pending run that has an error has snoozed.
+        let was_tried = |run: &RunInfo| run.attempt > 1 || run.error.is_some();
+        if live.all(|run| run.outcome == Outcome::Pending && was_tried(run))
             && is_paused(store, one)?
         {
             let error =
@@ -132,8 +141,8 @@ fn warn_if_unattended(store: &JobStore, job: &Key, out: &mut Out) -> Result {
 }
 
 pub fn interrupt(args: &InterruptArgs, store: &JobStore, out: &mut Out) -> Result {
-    let count = match args.run {
-        Some(id) => store.interrupt_run(RunId(id)).map(|()| 1)?,
+    let stopped = match args.run {
+        Some(id) => store.interrupt_run(RunId(id))?,
         None => match args.selector.find(store)? {
             Target::Trigger(info) if names::is_pair(store, &info.trigger)? => {
                 store.interrupt_job(info.trigger.job)?
@@ -142,6 +151,5 @@ pub fn interrupt(args: &InterruptArgs, store: &JobStore, out: &mut Out) -> Resul
             Target::Job(job) => store.interrupt_job(job.key)?,
         },
     };
-    let text = format!("Told {} to stop.", words::count(count, "run"));
-    out.report(text, &json!({ "interrupted": count }))
+    out.report(stopped, &json!(stopped))
 }

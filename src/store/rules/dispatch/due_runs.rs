@@ -7,7 +7,7 @@ use super::admission::{Admission, Candidate, Kind};
 use super::start::StartBatch;
 use super::{admission, start};
 use crate::Result;
-use crate::model::{InterruptReason, Origin, Outcome, limits};
+use crate::model::{Origin, Outcome, limits};
 use crate::store::driver::lanes::Occupant;
 use crate::store::driver::pending::{PendingRow, PickPending, WaitReason};
 use crate::store::driver::runs::RunRow;
@@ -77,7 +77,7 @@ pub(crate) fn claim_rows(
     let (mut starting, mut skipped, mut replaced) = (Vec::new(), Vec::new(), Vec::new());
     for (lane, job, row) in admitted {
         let run = &row.run;
-        let is_new = run.is_untried() && run.shard == 0 && run.origin != Origin::Schedule;
+        let is_new = run.begins_firing();
         let kind = if is_new { Kind::NewFiring(run.firing) } else { Kind::LaterRun(run.firing) };
         let candidate = Candidate { kind, when_busy: job.job.when_busy, now: txn.now };
         match admission::admit(candidate, usage.of_any(lane.as_ref())) {
@@ -113,7 +113,7 @@ pub(crate) fn claim_rows(
         finish::pending(txn, runs, Outcome::Skipped, "an earlier run was still going")?;
     }
     for lane in &replaced {
-        interrupt::lane(txn, lane, InterruptReason::Replace)?;
+        interrupt::replace_going(txn, lane)?;
     }
     // A run that a pause holds blocks nothing.
     release::freed(txn, held[..paused].iter().map(|row| FreedSlot::left_by(&row.run)))
