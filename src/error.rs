@@ -47,6 +47,18 @@ pub enum Error {
     /// The database failed. If it failed while committing, the change may have been stored.
     #[error("database error: {0}")]
     Database(String),
+    /// Another version of Quartzite has migrated the store since it was opened. Every call on the
+    /// handle fails in this way from then on, and a scheduler shuts down.
+    #[error(
+        "the store now has format {found}, and this version of Quartzite uses format {expected}; upgrade Quartzite and start again"
+    )]
+    #[non_exhaustive]
+    FormatChanged {
+        /// The format that the store has now.
+        found: String,
+        /// The format that this version reads and writes.
+        expected: usize,
+    },
     /// The operating system refused a thread, a lock file or a signal handler.
     #[error("{0}")]
     System(String),

@@ -89,7 +89,8 @@ impl Scheduler {
     /// from elsewhere, and then shuts down. After it returns, those signals end the process.
     ///
     /// # Errors
-    /// If it cannot be started, or the signals cannot be caught.
+    /// If it cannot be started, or the signals cannot be caught. [`Error::FormatChanged`](crate::Error::FormatChanged)
+    /// if it has shut itself down, because a newer version has migrated the store.
     pub fn run_until_signal(&self) -> Result<()> {
         self.lifecycle().run_until_signal(self.lifecycle().waiter())
     }

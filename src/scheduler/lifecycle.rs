@@ -190,6 +190,6 @@ impl Lifecycle {
         }
         drop(state);
         self.shut_down(self.shutdown, waiter);
-        Ok(())
+        self.shared.state.lock().fatal_error.clone().map_or(Ok(()), Err)
     }
 }

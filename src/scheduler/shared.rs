@@ -7,6 +7,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::handler::Assignment;
 use super::run::Run;
+use crate::error::Error;
 use crate::model::{Completion, InterruptReason};
 use crate::store::Watcher;
 
@@ -42,6 +43,8 @@ pub(super) struct State {
     pub nudged: bool,
     /// Runs that start from now on are interrupted at once.
     pub interrupting: bool,
+    /// Why the scheduler has shut itself down, if it has.
+    pub fatal_error: Option<Error>,
 
     /// Every run whose outcome has not been stored yet, by id.
     pub active: BTreeMap<i64, Run>,

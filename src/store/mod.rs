@@ -42,7 +42,8 @@ const NOTICED_WITHIN_MS: i64 = 100;
 ///
 /// A clone is another handle on the same connections, and any thread may use one. Every call blocks
 /// until the database has answered, and a change is committed before its call returns. Besides the
-/// errors that each call lists, any may fail with [`Error::Busy`] or [`Error::Database`].
+/// errors that each call lists, any may fail with [`Error::Busy`], [`Error::Database`] or
+/// [`Error::FormatChanged`].
 ///
 /// ```
 /// use quartzite::{Job, JobStore, Trigger, TriggerStatus};
@@ -97,6 +98,11 @@ impl JobStore {
     /// Where the store is, for showing to people.
     pub fn location(&self) -> String {
         self.inner.database.location()
+    }
+
+    /// Whether opening this store created its SQLite file.
+    pub fn has_created_file(&self) -> bool {
+        self.inner.database.has_created_file()
     }
 
     fn new(database: Box<dyn Database>, settings: Settings, busy_timeout: Duration) -> Self {

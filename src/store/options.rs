@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::JobStore;
 use super::driver::database::{Database, Durability, OpenSettings};
+use super::driver::format::OpenMode;
 use super::driver::sqlite::Sqlite;
 use super::rules::txn::{Retention, Settings};
 use crate::clock::{Clock, Time, millis};
@@ -37,7 +38,8 @@ impl Default for StoreOptions {
         Self {
             open: OpenSettings {
                 durability: Durability::default(),
-                must_exist: false,
+                mode: OpenMode::CreateIfMissing,
+                on_migration: None,
                 busy_timeout: Duration::from_secs(10),
                 #[cfg(feature = "postgres")]
                 lease: Duration::from_secs(15),
@@ -60,13 +62,18 @@ impl std::fmt::Debug for StoreOptions {
 impl JobStore {
     /// Opens a SQLite file with the default settings. The file and the tables are created if they
     /// are missing, and a new file is readable by its owner only. The file may hold the
-    /// application's own tables too. It must be on a local disk.
+    /// application's own tables too. It must be on a local disk, and is switched to a write-ahead
+    /// log for good. A `sqlite:` or `file:` URL names the file that it would for sqlx or SQLite.
+    ///
+    /// A store of an older format is migrated, in one transaction. Views, SQL triggers and indexes
+    /// that are missing or altered are restored, now and while the store is in use.
     ///
     /// With the feature `postgres`, a `postgres://` URL opens that database in the same way.
     ///
     /// # Errors
-    /// [`Error::Open`] if the file cannot be opened, is not a database, or was written by a newer
-    /// version of Quartzite. It is left untouched.
+    /// [`Error::Open`] if the file cannot be opened, is not a database, is mounted without its folder,
+    /// was written by a newer version of Quartzite, or is being run by a version with an older
+    /// format. It is left untouched.
     pub fn open(location: impl AsRef<Path>) -> Result<Self> {
         Self::options().open(location)
     }
@@ -91,7 +98,21 @@ impl StoreOptions {
 
     /// Fails, and creates nothing, if the file or Quartzite's tables are not there.
     pub fn must_exist(mut self) -> Self {
-        self.open.must_exist = true;
+        self.open.mode = self.open.mode.max(OpenMode::MustExist);
+        self
+    }
+
+    /// Leaves the store exactly as it is, so that a backup or a read-only file can be looked at.
+    /// Every change fails, and so does opening a store that is missing or needs migrating or restoring.
+    pub fn read_only(mut self) -> Self {
+        self.open.mode = OpenMode::ReadOnly;
+        self
+    }
+
+    /// If opening has to migrate the store, `progress` is told how many steps are done, and how many
+    /// there are. The last step is the commit. The migration is logged in any case.
+    pub fn on_migration(mut self, progress: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
+        self.open.on_migration = Some(Arc::new(progress));
         self
     }
 
@@ -160,7 +181,7 @@ impl StoreOptions {
                     "write it as postgres://user:password@host/database",
                 ));
             }
-            None => Box::new(Sqlite::open(location, &self.open)?),
+            None => self.open_sqlite(location)?,
             #[cfg(feature = "postgres")]
             Some((scheme, url)) if POSTGRES_SCHEMES.contains(&scheme.as_str()) => {
                 Box::new(super::driver::postgres::Postgres::open(url, &self.open)?)
@@ -179,6 +200,15 @@ impl StoreOptions {
         // The first transaction sets the store's clock by the database's.
         store.read(|_| Ok(()))?;
         Ok(store)
+    }
+
+    fn open_sqlite(&self, location: &Path) -> Result<Box<dyn Database>> {
+        let is_memory = location.as_os_str() == ":memory:";
+        Ok(Box::new(if is_memory {
+            Sqlite::in_memory()?
+        } else {
+            Sqlite::open(location, &self.open)?
+        }))
     }
 
     /// Opens a store that lives in memory; see [`JobStore::in_memory`].

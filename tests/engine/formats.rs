@@ -19,7 +19,7 @@ on_every_database!(
 );
 
 /// Puts the store of format 1 in place, without opening it.
-fn load_format_1(db: &Db) {
+pub fn load_format_1(db: &Db) {
     if db.location.starts_with("postgres:") {
         db.sql(include_str!("../data/format-1.postgres.sql"));
         // The dump empties the search path of this connection, which the test goes on to use.

@@ -20,11 +20,13 @@ mod formats;
 mod history;
 mod interrupts;
 mod listeners;
+mod migrating;
 #[cfg(feature = "postgres")]
 mod open_transactions;
 mod pausing;
 mod quartz_traces;
 mod replacing;
+mod restoring;
 mod retries;
 mod shards;
 mod shutdown;

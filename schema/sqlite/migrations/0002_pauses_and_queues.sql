@@ -168,3 +168,13 @@ DROP TABLE quartzite_old_running_runs;
 
 -- Removing a job looks for the jobs that chain to it.
 CREATE INDEX quartzite_jobs_chained ON quartzite_jobs (job_id) WHERE coalesce(on_success, on_failure) IS NOT NULL;
+
+-- A scheduler of format 1 does not look at the format once it has opened the store. It cannot register
+-- without the last column, and so takes no turn. None is alive while this runs.
+DROP TABLE quartzite_instances;
+CREATE TABLE quartzite_instances (
+    instance     TEXT PRIMARY KEY,
+    handlers     TEXT NOT NULL, -- a JSON list
+    started_time INTEGER NOT NULL,
+    format       INTEGER NOT NULL
+);

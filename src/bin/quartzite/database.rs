@@ -1,7 +1,9 @@
 //! The `--db` option. Its value can hold a password, so only the library ever shows it.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
+use indicatif::{ProgressBar, ProgressStyle};
 use quartzite::{JobStore, StoreOptions};
 
 use crate::failure::{Result, refuse};
@@ -36,20 +38,44 @@ impl From<PathBuf> for Database {
 }
 
 impl Database {
-    /// Opens a store that exists.
+    /// Opens a store that exists, to change it.
     pub fn open(&self) -> Result<JobStore> {
-        Ok(JobStore::options().must_exist().open(&self.location)?)
+        self.open_with(JobStore::options().must_exist())
+    }
+
+    /// Opens a store that exists, and leaves it exactly as it is.
+    pub fn read(&self) -> Result<JobStore> {
+        self.open_with(JobStore::options().read_only())
     }
 
     /// Opens the store, and creates its file and tables if they are missing.
     pub fn create(&self, options: StoreOptions) -> Result<(JobStore, Origin)> {
-        if self.location.as_os_str() == ":memory:" {
+        let store = self.open_with(options)?;
+        if store.location() == ":memory:" {
             refuse!("a store in memory would be gone when this command ends; give a path");
         }
-        let existed = self.location.exists();
-        let store = options.open(&self.location)?;
-        let is_new = !existed && self.location.exists();
-        Ok((store, if is_new { Origin::Created } else { Origin::Found }))
+        let origin = if store.has_created_file() { Origin::Created } else { Origin::Found };
+        Ok((store, origin))
+    }
+
+    /// Shows a bar on the terminal if the store has to be migrated.
+    fn open_with(&self, options: StoreOptions) -> Result<JobStore> {
+        let style = ProgressStyle::with_template(
+            "Migrating the store {wide_bar} step {pos}/{len}, {elapsed}",
+        );
+        let bar = ProgressBar::no_length().with_style(style.map_err(|error| error.to_string())?);
+        let shown = bar.clone();
+        let options = options.on_migration(move |done, total| {
+            shown.set_length(total);
+            shown.set_position(done);
+            // One step copies a whole table, and the time should be seen to pass meanwhile.
+            shown.enable_steady_tick(Duration::from_millis(200));
+        });
+        let store = options.open(&self.location);
+        if bar.length().is_some() {
+            bar.finish_and_clear();
+        }
+        Ok(store?)
     }
 }
 

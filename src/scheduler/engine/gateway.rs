@@ -218,6 +218,8 @@ impl Gateway {
                 changed
             }
             Err(Error::Busy) => false,
+            // The turn that follows finds the same, and shuts the scheduler down.
+            Err(Error::FormatChanged { .. }) => true,
             Err(error) => {
                 if self.upkeep_trouble.note(&error) {
                     self.publish_error(&error);

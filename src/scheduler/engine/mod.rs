@@ -131,7 +131,9 @@ impl Engine {
                 // A panic, such as an injected clock may cause, is retried like any other failure.
                 let stepped = guarded(|| self.step(orders, leaving))
                     .unwrap_or_else(|panic| Err(Error::System(panic.to_string())));
-                if let Err(error) = &stepped {
+                if let Err(error @ Error::FormatChanged { .. }) = &stepped {
+                    self.abandon_store(error);
+                } else if let Err(error) = &stepped {
                     self.gateway.note_failure(error);
                     if self.trouble.note(error) {
                         self.gateway.publish_error(error);
@@ -152,6 +154,27 @@ impl Engine {
         shared.state.lock().phase = Phase::Stopped;
         shared.for_workers.notify_all();
         shared.for_handles.notify_all();
+    }
+
+    /// Shuts down because nothing can be stored any more. The results of its runs are dropped, and
+    /// another instance recovers those runs as it would after a crash.
+    fn abandon_store(&mut self, error: &Error) {
+        self.trouble.retry_at = Some(Instant::now() + POLL);
+        let mut state = self.shared.state.lock();
+        for returned in self.returned.drain(..) {
+            state.active.remove(&returned.run.id().0);
+        }
+        if state.fatal_error.replace(error.clone()).is_some() {
+            return;
+        }
+        let was_stopping = std::mem::replace(&mut state.phase, Phase::Stopping) == Phase::Stopping;
+        state.interrupt_all();
+        drop(state);
+        tracing::error!(%error, "the scheduler is shutting down");
+        self.gateway.publish_error(error);
+        if !was_stopping {
+            self.listeners.send(Event::ShuttingDown);
+        }
     }
 
     /// Sleeps for up to `wait`, and then collects the results and requests that have come in.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::bulk::Bulk;
 use super::calendars::Calendars;
 use super::firings::Firings;
+use super::format::{OnMigration, OpenMode};
 use super::health::Counting;
 use super::history::History;
 use super::instances::Instances;
@@ -16,7 +17,7 @@ use super::pending::PendingRuns;
 use super::pruning::Pruning;
 use super::running::RunningRuns;
 use super::triggers::Triggers;
-use crate::{Error, Result};
+use crate::Result;
 
 /// What a commit survives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,10 +32,11 @@ pub enum Durability {
 }
 
 /// What a driver needs to know to open a database.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct OpenSettings {
     pub durability: Durability,
-    pub must_exist: bool,
+    pub mode: OpenMode,
+    pub on_migration: Option<OnMigration>,
     pub busy_timeout: Duration,
     #[cfg(feature = "postgres")]
     pub lease: Duration,
@@ -74,16 +76,13 @@ pub(crate) trait Database: Send + Sync + std::any::Any {
         true
     }
 
+    /// Whether opening it created its file.
+    fn has_created_file(&self) -> bool {
+        false
+    }
+
     /// The path, or the URL without its password.
     fn location(&self) -> String;
-}
-
-/// The number of a stored format, which is 0 where there are no tables yet. A newer one is an error.
-pub(super) fn known_format(stored: Option<String>, newest: usize) -> Result<usize> {
-    let Some(text) = stored else { return Ok(0) };
-    text.parse().ok().filter(|&format| format <= newest).ok_or_else(|| {
-        Error::Database(format!("it has format {text}, and this version of Quartzite reads formats up to {newest}; upgrade Quartzite"))
-    })
 }
 
 /// Called from another thread, over and over, for as long as an instance's presence has lapsed.

@@ -25,7 +25,7 @@ pub struct Args {
 }
 
 pub fn copy(args: Args, out: &mut Out) -> Result {
-    let from = Database::from(args.from).open()?;
+    let from = Database::from(args.from).read()?;
     let (to, origin) = Database::from(args.to).create(JobStore::options())?;
     if origin == Origin::Created && !out.is_json() {
         out.line(creation_notice(&to))?;

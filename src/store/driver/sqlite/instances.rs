@@ -27,8 +27,7 @@ impl Instances for SqliteTx<'_> {
 
     fn insert_instance(&mut self, instance: &InstanceInfo) -> Result<()> {
         let handlers = serde_json::Value::from(instance.handlers.as_slice()).to_string();
-        let sql =
-            "INSERT INTO quartzite_instances (instance, handlers, started_time) VALUES (?, ?, ?)";
+        let sql = "INSERT INTO quartzite_instances (instance, handlers, started_time, format) VALUES (?, ?, ?, 2)";
         self.write(sql, params![instance.id, handlers, instance.started_time.timestamp_millis()])
             .map(drop)
     }

@@ -6,9 +6,12 @@ use std::time::{Duration, Instant};
 use super::connector::Connector;
 use super::lease::Lease;
 use super::link::Link as _;
+use super::logic::Inspections;
 use super::pipeline::Connection;
+use super::schema::check_format;
 use super::tx::PgTx;
 use crate::store::driver::database::{Access, Body, Database, OnLapse, Presence};
+use crate::store::driver::format::{OpenMode, opened_read_only};
 use crate::{Error, Result};
 
 /// Under the server's usual `deadlock_timeout`, so that in a deadlock with a person's statement it
@@ -26,6 +29,8 @@ pub(crate) struct Postgres {
     pub(super) connector: Connector,
     pub(super) location: String,
     pub(super) store_id: String,
+    pub(super) mode: OpenMode,
+    pub(super) inspections: Inspections,
     pub(super) lease: Duration,
     pub(super) synchronous_commit: &'static str,
     pub(super) opened: Instant,
@@ -60,8 +65,11 @@ impl Postgres {
             (wait.as_millis().max(1).to_string(), self.lease.as_millis().to_string());
         if access == Access::Read {
             connection.send("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", &[])?;
+            // Before the snapshot is taken: to an older one, a table that a migration has rewritten is empty.
+            connection.send("LOCK TABLE quartzite_meta IN ACCESS SHARE MODE NOWAIT", &[])?;
             connection.send(READ_SETTINGS, &[&wait])
         } else {
+            self.inspections.keep_if_due(connection)?;
             connection.send("BEGIN ISOLATION LEVEL READ COMMITTED", &[])?;
             connection.send(WRITE_SETTINGS, &[&wait, &self.synchronous_commit, &lease])
         }
@@ -103,6 +111,11 @@ impl Postgres {
             _ if wants_to_write => Ok(Some(Again::WithTheRightToWrite)),
             Error::Busy => Ok(Some(Again::After(error))),
             Error::Database(_) if connection.suspect => Ok(Some(Again::After(error))),
+            // A newer format may lack what even the first statement names.
+            Error::Database(_) => match check_format(&mut *connection) {
+                Err(changed @ Error::FormatChanged { .. }) => Err(changed),
+                _ => Err(error),
+            },
             _ => Err(error),
         }
     }
@@ -114,6 +127,9 @@ impl Postgres {
         patience: Duration,
         body: Body<'_>,
     ) -> Result<()> {
+        if access != Access::Read && self.mode == OpenMode::ReadOnly {
+            return Err(opened_read_only());
+        }
         let deadline = Instant::now() + patience.min(Duration::from_secs(365 * 86_400));
         loop {
             match self.attempt(pool, access, deadline, body)? {

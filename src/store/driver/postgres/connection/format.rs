@@ -1,51 +1,82 @@
-//! Reads which format a database has, and migrates it.
+//! Makes a database ready for use: brings it to the newest format, in one transaction, and checks its logic.
 
+use super::grants::{Existing, require_owner};
 use super::link::Link;
-use super::tx::first_text;
-use crate::Result;
-use crate::store::driver::database::known_format;
+use super::logic;
+use super::schema::{MIGRATIONS, SCHEMA_LOCK, format_of, lock_store, prepare_to_change, texts};
+use super::views::SetAside;
+use crate::store::driver::database::OpenSettings;
+use crate::store::driver::format::{OpenMode, require_no_schedulers, run_migrations};
+use crate::store::driver::logic::{Fault, Occasion};
+use crate::{Error, Result};
 
-/// The format is the number of these that have been applied.
-pub(super) const MIGRATIONS: &[&str] = &[
-    include_str!("../../../../../schema/postgres/migrations/0001_initial.sql"),
-    include_str!("../../../../../schema/postgres/migrations/0002_pauses_and_queues.sql"),
-];
-const LOGIC: &str = include_str!("../../../../../schema/postgres/logic.sql");
-
-/// The advisory lock that instances take to migrate: "quartzit" in ASCII.
-const MIGRATION_LOCK: i64 = 0x7175_6172_747a_6974;
-
-pub(super) fn meta(link: &mut dyn Link, name: &str) -> Result<Option<String>> {
-    let sql = "SELECT relname::TEXT FROM pg_class WHERE relname = 'quartzite_meta' AND pg_table_is_visible(oid)";
-    if first_text(link, sql, &[])?.is_none() {
-        return Ok(None);
+/// After a failure the connection must be closed, which rolls back whatever was begun.
+pub(super) fn make_ready(link: &mut dyn Link, options: &OpenSettings) -> Result<()> {
+    let format = format_of(link)?;
+    options.mode.admit(format, MIGRATIONS.len())?;
+    if format < MIGRATIONS.len() {
+        migrate(link, options)?;
     }
-    first_text(link, "SELECT value FROM quartzite_meta WHERE name = $1", &[&name])
+    if options.mode == OpenMode::ReadOnly {
+        let fault = logic::fault(link, Occasion::Opening, options.busy_timeout)?;
+        return fault.map_or(Ok(()), Fault::for_reader);
+    }
+    logic::keep(link, Occasion::Opening, options.busy_timeout)
 }
 
-pub(super) fn format_of(link: &mut dyn Link) -> Result<usize> {
-    known_format(meta(link, "format")?, MIGRATIONS.len())
-}
-
-pub(super) fn migrate(link: &mut dyn Link) -> Result<()> {
+fn migrate(link: &mut dyn Link, options: &OpenSettings) -> Result<()> {
     link.batch(&format!(
-        "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"
+        "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({SCHEMA_LOCK});
+         SET LOCAL quartzite.own = on"
     ))?;
-    // The functions remember this path. With `$user` in it, they would fail for every other role.
-    link.batch(
-        "SELECT set_config('search_path', coalesce(
-             (SELECT relnamespace::regnamespace::TEXT FROM pg_class WHERE oid = to_regclass('quartzite_meta')),
-             quote_ident(current_schema())) || ', pg_temp', true) WHERE current_schema() IS NOT NULL",
-    )?;
+    prepare_to_change(link, options.busy_timeout)?;
     // Another instance may have done it while this one waited for the lock.
-    for migration in &MIGRATIONS[format_of(link)?..] {
-        link.batch(migration)?;
+    let format = format_of(link)?;
+    if format == MIGRATIONS.len() {
+        return link.batch("COMMIT");
     }
-    link.batch(LOGIC)?;
-    link.batch(&format!(
-        "INSERT INTO quartzite_meta (name, value) VALUES ('format', '{}') ON CONFLICT (name) DO UPDATE SET value = excluded.value;
-         INSERT INTO quartzite_meta (name, value) VALUES ('store_id', gen_random_uuid()) ON CONFLICT DO NOTHING;
-         COMMIT",
-        MIGRATIONS.len()
-    ))
+    if format > 0 {
+        require_owner(link).map_err(|error| match error {
+            Error::Database(cause) => {
+                Error::Database(format!("it must be migrated from format {format}, and {cause}"))
+            }
+            other => other,
+        })?;
+        shut_out_schedulers(link, format)?;
+    }
+    let existing = Existing::list(link)?;
+    run_migrations(
+        &mut (link, SetAside::default()),
+        (MIGRATIONS, format),
+        options.on_migration.as_ref(),
+        |(link, views), step| views.run(*link, step),
+        |(link, views)| {
+            std::mem::take(views).put_back(*link)?;
+            logic::install(*link)?;
+            existing.share_new_objects(*link)?;
+            link.batch(&format!(
+                "INSERT INTO quartzite_meta (name, value) VALUES ('format', '{}') ON CONFLICT (name) DO UPDATE SET value = excluded.value;
+                 INSERT INTO quartzite_meta (name, value) VALUES ('store_id', gen_random_uuid()) ON CONFLICT DO NOTHING;
+                 NOTIFY quartzite; COMMIT",
+                MIGRATIONS.len()
+            ))
+        },
+    )
+}
+
+/// Refuses while any scheduler holds a lease, and keeps others from starting.
+fn shut_out_schedulers(link: &mut dyn Link, format: usize) -> Result<()> {
+    // A lease as format 1 defines it. A restart of the server begins each one again.
+    let alive = "SELECT instance FROM quartzite_instances
+                 WHERE renewed_time > 0 AND greatest(renewed_time, extract(epoch FROM pg_postmaster_start_time()) * 1000) + lease_ms
+                     > extract(epoch FROM clock_timestamp()) * 1000
+                 ORDER BY instance";
+    // Asked first without the locks, since waiting for those would hold up the renewal of leases.
+    require_no_schedulers(&texts(link, alive, &[])?, format)?;
+    lock_store(link)?;
+    link.batch("LOCK TABLE quartzite_instances IN ACCESS EXCLUSIVE MODE")?;
+    require_no_schedulers(&texts(link, alive, &[])?, format)?;
+    // A scheduler registers before each turn if it has no row, and an older one cannot in the new
+    // format. Runs whose instance has no row are recovered like those of any that has died.
+    link.batch("DELETE FROM quartzite_instances")
 }

@@ -8,7 +8,9 @@ use scheduled_thread_pool::ScheduledThreadPool;
 
 use super::connector::Connector;
 use super::database::Postgres;
-use super::format::{MIGRATIONS, format_of, meta, migrate};
+use super::format::make_ready;
+use super::logic::Inspections;
+use super::schema::meta;
 use super::tx::first_text;
 use super::url;
 use crate::store::driver::database::{Durability, OpenSettings};
@@ -37,13 +39,7 @@ impl Postgres {
         if encoding != "UTF8" {
             return Err(Error::Database(format!("its encoding is {encoding}, and must be UTF8")));
         }
-        let format = format_of(&mut first)?;
-        if format == 0 && options.must_exist {
-            return Err(Error::Database("it has no Quartzite tables".into()));
-        }
-        if format < MIGRATIONS.len() {
-            migrate(&mut first)?;
-        }
+        make_ready(&mut first, options)?;
         // A server that is set to wait for more than its own disk keeps that setting.
         let setting = first_text(&mut first, "SHOW synchronous_commit", &[])?.unwrap_or_default();
         let stronger =
@@ -66,6 +62,8 @@ impl Postgres {
             connector,
             location: target.location,
             store_id: meta(&mut first, "store_id")?.unwrap_or_default(),
+            mode: options.mode,
+            inspections: Inspections::new(),
             lease: options.lease,
             synchronous_commit: if options.durability == Durability::Full {
                 stronger.unwrap_or("on")

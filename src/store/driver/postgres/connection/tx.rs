@@ -7,8 +7,10 @@ use postgres::Row;
 use postgres::types::{FromSql, Type};
 
 use super::link::{Link, Params};
+use super::schema::MIGRATIONS;
 use crate::store::driver::cells::{Cell, Cells, Source};
 use crate::store::driver::database::{Access, Tx};
+use crate::store::driver::format::require_format;
 use crate::{Error, Result};
 
 /// Other instances are told of work that is due within this time. The slow poll finds the rest.
@@ -133,11 +135,17 @@ pub(crate) fn first_text(
 }
 
 impl Tx for PgTx<'_> {
+    /// It also reads the format, which keeps a migration waiting until this transaction has ended.
     fn clock(&mut self) -> Result<Option<i64>> {
-        let sql = "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::BIGINT, (SELECT max(run_id) FROM quartzite_pending_runs)";
-        let found =
-            self.rows(sql, &[], |mut cells| (cells.int(), cells.optional_int().is_some()))?.pop();
-        let (micros, any_pending) = found.unwrap_or((0, true));
+        let sql = "SELECT (SELECT value FROM quartzite_meta WHERE name = 'format'),
+                          (extract(epoch FROM clock_timestamp()) * 1000000)::BIGINT, (SELECT max(run_id) FROM quartzite_pending_runs)";
+        let found = self
+            .rows(sql, &[], |mut cells| {
+                (cells.optional_string(), cells.int(), cells.optional_int().is_some())
+            })?
+            .pop();
+        let (format, micros, any_pending) = found.unwrap_or((None, 0, true));
+        require_format(format.as_deref(), MIGRATIONS.len())?;
         (self.now, self.any_pending) = (micros / 1000, any_pending);
         Ok(Some(micros))
     }

@@ -3,10 +3,11 @@
 use postgres::Transaction;
 
 use super::database::Postgres;
-use super::format::meta;
 use super::link::Link;
+use super::schema::{check_format, meta};
 use super::tx::{PgTx, first_text};
 use crate::store::driver::database::{Access, Tx};
+use crate::store::driver::format::{OpenMode, opened_read_only};
 use crate::{Error, Result};
 
 /// Undoes the savepoint unless it has been released, also when the closure panics.
@@ -35,6 +36,10 @@ impl Postgres {
         transaction: &mut Transaction<'_>,
         body: impl FnOnce(&mut dyn Tx) -> Result<T>,
     ) -> Result<T> {
+        if self.mode == OpenMode::ReadOnly {
+            return Err(opened_read_only());
+        }
+        check_format(transaction)?;
         if first_text(transaction, "SELECT '' WHERE quartzite_has_old_snapshot()", &[])?.is_some() {
             let reason = "it must be READ COMMITTED, or it could miss a pause or an edit";
             return Err(Error::invalid("the transaction", reason));

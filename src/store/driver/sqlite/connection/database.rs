@@ -1,19 +1,24 @@
 //! One writer connection and a pool of readers, and how a transaction is run on them.
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::{Mutex, MutexGuard};
 use r2d2_sqlite::SqliteConnectionManager;
 
 use super::failure::failure;
-use super::file::FileIdentity;
+use super::file::{FileIdentity, at_rest_since};
 use super::liveness::Liveness;
+use super::logic;
 use super::pace::Pace;
 use super::rollback::RollbackOnDrop;
+use super::schema::{check_format, schema_version};
 use super::tx::SqliteTx;
 use crate::rusqlite::Connection;
 use crate::store::driver::database::{Access, Body, Database, OnLapse, Presence};
+use crate::store::driver::format::{OpenMode, opened_read_only};
+use crate::store::driver::logic::Occasion;
 use crate::{Error, Result};
 
 pub(crate) struct Sqlite {
@@ -21,6 +26,14 @@ pub(crate) struct Sqlite {
     pub(super) readers: Option<r2d2::Pool<SqliteConnectionManager>>,
     pub(in crate::store::driver::sqlite) writer: Mutex<Connection>,
     pub(super) file: Option<(PathBuf, FileIdentity)>,
+    pub(super) has_created_file: bool,
+    pub(super) mode: OpenMode,
+    /// When the file was last written, if it is being read without locks and so must not change.
+    pub(super) frozen_since: Option<SystemTime>,
+    /// The catalog's version when the logic was last found whole.
+    pub(super) inspected: Mutex<Option<i64>>,
+    /// How often this handle has restored the logic. Schedulers must then look at the rows again.
+    pub(super) restores: AtomicU64,
     /// Tells this store from any other, when an application lends its own connection.
     pub(super) store_id: String,
     pub(super) liveness: Liveness,
@@ -38,11 +51,45 @@ impl Sqlite {
         };
         run(if access == Access::Write { "BEGIN IMMEDIATE" } else { "BEGIN" })?;
         let _open = RollbackOnDrop(connection);
+        check_format(connection)?;
+        if access != Access::Read && !self.is_logic_whole(connection, Occasion::Running)? {
+            run("ROLLBACK")?;
+            self.restore_logic(connection, Occasion::Running)?;
+            return self.attempt(connection, access, body);
+        }
         let mut tx = SqliteTx::new(connection, &self.liveness, access);
         match body(&mut tx) {
             Err(_) if tx.has_tried_to_write() && access == Access::WriteIfNeeded => Ok(false),
             result => result.and_then(|()| run("COMMIT")).map(|_| true),
         }
+    }
+
+    /// Reads the catalog only if it has changed. It is called in a transaction.
+    pub(super) fn is_logic_whole(
+        &self,
+        connection: &Connection,
+        occasion: Occasion,
+    ) -> Result<bool> {
+        let (version, mut inspected) = (Some(schema_version(connection)?), self.inspected.lock());
+        if *inspected != version && logic::fault(connection, occasion)?.is_none() {
+            *inspected = version;
+        }
+        Ok(*inspected == version)
+    }
+
+    /// Restores the logic in a transaction of its own.
+    pub(super) fn restore_logic(&self, connection: &Connection, occasion: Occasion) -> Result<()> {
+        connection.execute_batch("BEGIN IMMEDIATE").map_err(failure)?;
+        let _open = RollbackOnDrop(connection);
+        check_format(connection)?;
+        // Another process may have done it while this one waited for the lock.
+        if let Some(fault) = logic::fault(connection, occasion)? {
+            logic::restore(connection, &fault)?;
+            connection.execute_batch("COMMIT").map_err(failure)?;
+            self.restores.fetch_add(1, Ordering::Relaxed);
+            fault.log_restored();
+        }
+        Ok(())
     }
 
     /// What is written to a file that has been deleted or replaced is lost, so it is refused.
@@ -51,6 +98,14 @@ impl Sqlite {
             Some((path, identity)) if FileIdentity::of(path).ok().as_ref() != Some(identity) => {
                 Err(Error::Database(format!(
                     "{} has been deleted, moved or replaced since it was opened; put it back, or open the store again",
+                    path.display()
+                )))
+            }
+            Some((path, _))
+                if self.frozen_since.is_some_and(|time| at_rest_since(path) != Some(time)) =>
+            {
+                Err(Error::Database(format!(
+                    "{} has come into use since it was opened for reading; open the store again",
                     path.display()
                 )))
             }
@@ -76,6 +131,9 @@ impl Sqlite {
 impl Database for Sqlite {
     fn transact(&self, mut access: Access, patience: Duration, body: Body<'_>) -> Result<()> {
         const LONGEST: Duration = Duration::from_secs(365 * 86_400);
+        if access != Access::Read && self.mode == OpenMode::ReadOnly {
+            return Err(opened_read_only());
+        }
         if let (Access::Read, Some(readers)) = (access, &self.readers) {
             let reader = readers.get().map_err(|error| Error::Database(error.to_string()))?;
             return self.attempt(&reader, access, body).map(drop);
@@ -113,12 +171,16 @@ impl Database for Sqlite {
         let version =
             statement.query_row([], |row| row.get(0)).map(i64::cast_unsigned).map_err(failure)?;
         self.pace.lock().note_version(version);
-        Ok(version)
+        Ok(version.wrapping_add(self.restores.load(Ordering::Relaxed)))
     }
 
     /// A lock never lapses.
     fn announce(&self, instance: &str, _: OnLapse) -> Result<Box<dyn Presence>> {
         self.liveness.announce(instance)
+    }
+
+    fn has_created_file(&self) -> bool {
+        self.has_created_file
     }
 
     fn location(&self) -> String {

@@ -1,67 +1,79 @@
-//! Reads which format a file has, and migrates it.
+//! Brings a file to the newest format, in one transaction.
 
+use super::added_columns::AddedColumns;
 use super::failure::failure;
+use super::liveness::Liveness;
+use super::logic;
 use super::rollback::RollbackOnDrop;
-use crate::rusqlite::{self, Connection, ErrorCode, OptionalExtension};
-use crate::store::driver::database::known_format;
-use crate::{Error, Result};
+use super::schema::{MIGRATIONS, format_of, put_meta, rows};
+use crate::Result;
+use crate::rusqlite::Connection;
+use crate::store::driver::format::{OnMigration, require_no_schedulers, run_migrations};
 
-/// The format is the number of these that have been applied.
-pub(super) const MIGRATIONS: &[&str] = &[
-    include_str!("../../../../../schema/sqlite/migrations/0001_initial.sql"),
-    include_str!("../../../../../schema/sqlite/migrations/0002_pauses_and_queues.sql"),
-];
-const LOGIC: &str = include_str!("../../../../../schema/sqlite/logic.sql");
-
-pub(super) const NOT_A_DATABASE: &str = "it is not a SQLite database";
-
-fn meta(connection: &Connection, name: &str) -> Result<Option<String>> {
-    let read = || {
-        let sql = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'quartzite_meta'";
-        if !connection.prepare_cached(sql)?.exists([])? {
-            return Ok(None);
-        }
-        let mut value =
-            connection.prepare_cached("SELECT value FROM quartzite_meta WHERE name = ?")?;
-        value.query_row([name], |row| row.get(0)).optional()
-    };
-    read().map_err(|error: rusqlite::Error| match error.sqlite_error_code() {
-        Some(ErrorCode::NotADatabase) => Error::Database(NOT_A_DATABASE.into()),
-        _ => failure(error),
-    })
-}
-
-pub(super) fn store_id(connection: &Connection) -> Result<Option<String>> {
-    meta(connection, "store_id")
-}
-
-pub(super) fn format_of(connection: &Connection) -> Result<usize> {
-    known_format(meta(connection, "format")?, MIGRATIONS.len())
-}
-
-pub(super) fn migrate(connection: &Connection) -> Result<()> {
-    // Or renaming and dropping a table would reach into what refers to it.
-    connection.execute_batch("PRAGMA foreign_keys = OFF; PRAGMA legacy_alter_table = ON; PRAGMA ignore_check_constraints = ON; BEGIN IMMEDIATE").map_err(failure)?;
+pub(super) fn migrate(
+    connection: &Connection,
+    liveness: &Liveness,
+    on_migration: Option<&OnMigration>,
+) -> Result<()> {
+    // Or renaming and dropping a table would reach into the views and foreign keys that refer to it.
+    let begin = "PRAGMA foreign_keys = OFF; PRAGMA legacy_alter_table = ON;
+                 PRAGMA ignore_check_constraints = ON; BEGIN IMMEDIATE";
+    connection.execute_batch(begin).map_err(failure)?;
     let _open = RollbackOnDrop(connection);
     // Another process may have done it while this one waited for the lock.
-    for migration in &MIGRATIONS[format_of(connection)?..] {
-        drop_logic(connection)?;
-        connection.execute_batch(migration).map_err(failure)?;
+    match format_of(connection)? {
+        0 => create(connection),
+        format if format == MIGRATIONS.len() => Ok(()),
+        format => upgrade(connection, format, liveness, on_migration),
     }
-    drop_logic(connection)?;
-    connection.execute_batch(LOGIC).map_err(failure)?;
-    let finish = format!(
-        "INSERT OR REPLACE INTO quartzite_meta (name, value) VALUES ('format', '{}');
-         INSERT OR IGNORE INTO quartzite_meta (name, value) VALUES ('store_id', lower(hex(randomblob(16))));
-         COMMIT",
-        MIGRATIONS.len()
-    );
-    connection.execute_batch(&finish).map_err(failure)
 }
 
-fn drop_logic(connection: &Connection) -> Result<()> {
-    let sql = "SELECT group_concat(printf('DROP %s IF EXISTS \"%w\"', type, name), ';') FROM sqlite_master
-               WHERE type IN ('trigger', 'view') AND name GLOB 'quartzite_*'";
-    let drops: Option<String> = connection.query_row(sql, [], |row| row.get(0)).map_err(failure)?;
-    connection.execute_batch(&drops.unwrap_or_default()).map_err(failure)
+fn create(connection: &Connection) -> Result<()> {
+    let mut attached = logic::uninstall(connection)?;
+    for migration in MIGRATIONS {
+        connection.execute_batch(migration).map_err(failure)?;
+        // The first migration makes the logic of its own format.
+        attached = logic::uninstall(connection)?;
+    }
+    logic::install(connection, attached, "")?;
+    commit(connection)
+}
+
+fn upgrade(
+    mut connection: &Connection,
+    format: usize,
+    liveness: &Liveness,
+    on_migration: Option<&OnMigration>,
+) -> Result<()> {
+    let sql = "SELECT instance FROM quartzite_instances";
+    let registered: Vec<String> = rows(connection, sql, [], |row| row.get(0))?;
+    require_no_schedulers(&liveness.all_alive(&registered)?, format)?;
+    // A scheduler registers before each turn if it has no row, and an older one cannot in the new
+    // format. Runs whose instance has no row are recovered like those of any that has died.
+    connection.execute_batch("DELETE FROM quartzite_instances").map_err(failure)?;
+    let attached = logic::uninstall(connection)?;
+    let added_columns = AddedColumns::save(connection, format, MIGRATIONS.len())?;
+    run_migrations(
+        &mut connection,
+        (MIGRATIONS, format),
+        on_migration,
+        |connection, step| connection.execute_batch(step).map_err(failure),
+        |connection| {
+            added_columns.put_back(connection)?;
+            logic::restore_indexes(connection)?;
+            logic::install(connection, attached, "")?;
+            // One that has started meanwhile holds its lock file, and is waiting to register.
+            require_no_schedulers(&liveness.all_alive(&registered)?, format)?;
+            commit(connection)
+        },
+    )?;
+    registered.iter().for_each(|instance| liveness.forget(instance));
+    Ok(())
+}
+
+fn commit(connection: &Connection) -> Result<()> {
+    put_meta(connection, "format", &MIGRATIONS.len().to_string())?;
+    let sql = "INSERT OR IGNORE INTO quartzite_meta (name, value) VALUES ('store_id', lower(hex(randomblob(16))));
+               COMMIT";
+    connection.execute_batch(sql).map_err(failure)
 }

@@ -41,6 +41,25 @@ impl Liveness {
         }
     }
 
+    /// Every instance that holds a lock: by its id if that is among `registered`, or else by its file.
+    pub(super) fn all_alive(&self, registered: &[String]) -> Result<Vec<String>> {
+        let mut alive: Vec<String> =
+            registered.iter().filter(|id| self.is_alive(id)).cloned().collect();
+        let Self::Files(database) = self else { return Ok(alive) };
+        let folder = database.parent().unwrap_or(database);
+        let cannot_list =
+            |error| Error::System(format!("cannot list {}: {error}", folder.display()));
+        for entry in fs::read_dir(folder).map_err(cannot_list)? {
+            let path = entry.map_err(cannot_list)?.path();
+            let name = path.to_string_lossy();
+            let is_unlisted = !registered.iter().any(|id| lock_path(database, id) == path);
+            if lock_path(database, &name) == path && is_unlisted && self.is_alive(&name) {
+                alive.push(format!("the one that holds {name}"));
+            }
+        }
+        Ok(alive)
+    }
+
     pub(crate) fn is_alive(&self, instance: &str) -> bool {
         match self {
             Self::Memory(alive) => alive.lock().contains(instance),

@@ -1,5 +1,6 @@
 //! Everything about SQLite but the statements: files, connections, transactions and liveness.
 
+mod added_columns;
 pub(super) mod database;
 pub(super) mod failure;
 mod file;
@@ -7,8 +8,10 @@ mod format;
 #[cfg(test)]
 pub(super) mod injected;
 mod liveness;
+mod logic;
 mod open;
 mod pace;
 mod rollback;
+mod schema;
 pub(super) mod tx;
 mod within;

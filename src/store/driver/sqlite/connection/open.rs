@@ -1,7 +1,9 @@
-//! Opens a file: checks what it holds, switches it to WAL and migrates it.
+//! Opens a file: checks what it holds and, unless it is only to be read, switches it to WAL, migrates
+//! it and restores its logic.
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
@@ -11,53 +13,113 @@ use scheduled_thread_pool::ScheduledThreadPool;
 
 use super::database::Sqlite;
 use super::failure::failure;
-use super::file::{FileIdentity, create_if_missing};
-use super::format::{MIGRATIONS, NOT_A_DATABASE, format_of, migrate, store_id};
+use super::file::{FileIdentity, at_rest_since, create_if_missing, log_path, resolve, second_path};
+use super::format::migrate;
 use super::liveness::Liveness;
+use super::logic;
 use super::pace::{Pace, WAL_LIMIT_BYTES};
+use super::rollback::RollbackOnDrop;
+use super::schema::{MIGRATIONS, NOT_A_DATABASE, format_of, store_id};
 use crate::rusqlite::config::DbConfig;
 use crate::rusqlite::{self, Connection, OpenFlags};
 use crate::store::driver::database::{Durability, OpenSettings};
+use crate::store::driver::format::OpenMode;
+use crate::store::driver::logic::{Fault, Occasion};
 use crate::{Error, Result};
 
 const FLAGS: OpenFlags = OpenFlags::SQLITE_OPEN_READ_WRITE.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
+const READ_ONLY: OpenFlags =
+    OpenFlags::SQLITE_OPEN_READ_ONLY.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
 const CACHED_STATEMENTS: usize = 128;
 
 impl Sqlite {
     pub(crate) fn in_memory() -> Result<Self> {
         let writer = Connection::open_in_memory().map_err(failure)?;
-        migrate(&writer)?;
-        Self::around(writer, None, Liveness::Memory(Arc::default()))
+        let liveness = Liveness::Memory(Arc::default());
+        migrate(&writer, &liveness, None)?;
+        Self::around(writer, None, liveness)
     }
 
     pub(crate) fn open(path: &Path, options: &OpenSettings) -> Result<Self> {
-        if path.as_os_str() == ":memory:" {
-            return Self::in_memory();
-        }
         Self::open_file(path, options)
             .map_err(|error| error.while_opening(&path.display().to_string()))
     }
 
     fn open_file(path: &Path, options: &OpenSettings) -> Result<Self> {
         let system = |error: io::Error| Error::System(error.to_string());
-        if !options.must_exist {
-            create_if_missing(path).map_err(system)?;
+        let has_created_file =
+            options.mode == OpenMode::CreateIfMissing && create_if_missing(path).map_err(system)?;
+        let path = resolve(path).map_err(system)?;
+        let found = fs::metadata(&path).map_err(system)?;
+        if !found.is_file() {
+            return Err(Error::System("it is not a file".into()));
         }
-        let path = fs::canonicalize(path).map_err(system)?;
-        match fs::metadata(&path).map_err(system)? {
-            found if !found.is_file() => return Err(Error::System("it is not a file".into())),
-            // SQLite would take a file of one byte for an empty one, and overwrite it.
-            found if found.len() == 1 => return Err(Error::System(NOT_A_DATABASE.into())),
-            _ => {}
+        // SQLite would take a file of one byte for an empty one, and overwrite it.
+        if found.len() == 1 {
+            return Err(Error::System(NOT_A_DATABASE.into()));
         }
-        let writer = Connection::open_with_flags(&path, FLAGS).map_err(failure)?;
-        writer
-            .busy_timeout(options.busy_timeout.min(Duration::from_secs(86_400)))
-            .map_err(failure)?;
+        let sqlite = match (options.mode, second_path(&path, &found)) {
+            (OpenMode::ReadOnly, second_path) => {
+                let sqlite = Self::for_reading(&path, &found, options)?;
+                // A backup has no log, so it reads the same by any path.
+                match second_path {
+                    Some(reason) if has_log(&sqlite.writer.lock())? => {
+                        return Err(Error::System(reason.into()));
+                    }
+                    _ => sqlite,
+                }
+            }
+            (_, Some(reason)) => return Err(Error::System(reason.into())),
+            (_, None) => Self::for_writing(&path, options)?,
+        };
+        let file = Some((path, FileIdentity::from(&found)));
+        Ok(Self { file, has_created_file, mode: options.mode, ..sqlite })
+    }
+
+    /// Changes nothing in the file, and leaves no new files beside it.
+    fn for_reading(path: &Path, found: &fs::Metadata, options: &OpenSettings) -> Result<Self> {
+        let open = |name: &Path, flags| {
+            let connection = connect(name, flags, options)?;
+            connection.execute_batch("PRAGMA query_only = ON").map_err(failure)?;
+            format_of(&connection).map(|format| (connection, format))
+        };
+        // The last connection that could write folds the log into the file, and removes it. That is
+        // wanted only for the empty log that this connection would make.
+        let flags = if log_path(path).exists() { READ_ONLY } else { FLAGS };
+        let (mut frozen_since, mut opened) = (at_rest_since(path), None);
+        if frozen_since.is_none() || !found.permissions().readonly() {
+            match open(path, flags) {
+                // The folder may be read-only, so that SQLite cannot make a log in it.
+                Err(error) if frozen_since.is_some() && !matches!(error, Error::Busy) => {}
+                result => (frozen_since, opened) = (None, Some(result?)),
+            }
+        }
+        let (connection, format) = match opened {
+            Some(opened) => opened,
+            None => {
+                let name = path
+                    .to_string_lossy()
+                    .replace('%', "%25")
+                    .replace('?', "%3F")
+                    .replace('#', "%23");
+                open(
+                    format!("file:{name}?immutable=1").as_ref(),
+                    READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
+                )?
+            }
+        };
+        options.mode.admit(format, MIGRATIONS.len())?;
+        connection.execute_batch("BEGIN").map_err(failure)?;
+        let reading = RollbackOnDrop(&connection);
+        logic::fault(&connection, Occasion::Opening)?.map_or(Ok(()), Fault::for_reader)?;
+        drop(reading);
+        Ok(Self { frozen_since, ..Self::around(connection, None, Liveness::Files(path.into()))? })
+    }
+
+    fn for_writing(path: &Path, options: &OpenSettings) -> Result<Self> {
+        let writer = connect(path, FLAGS, options)?;
         let format = format_of(&writer)?;
-        if format == 0 && options.must_exist {
-            return Err(Error::Database("it has no Quartzite tables".into()));
-        }
+        options.mode.admit(format, MIGRATIONS.len())?;
         switch_to_wal(&writer, options.busy_timeout)?;
         let synchronous = if options.durability == Durability::Full { "FULL" } else { "NORMAL" };
         // The WAL stays under 1,000 pages, so that an old shell never checkpoints it by itself.
@@ -66,14 +128,15 @@ impl Sqlite {
              PRAGMA wal_autocheckpoint = 900; PRAGMA journal_size_limit = {WAL_LIMIT_BYTES};"
         );
         writer.execute_batch(&pragmas).map_err(failure)?;
+        let liveness = Liveness::Files(path.into());
         if format < MIGRATIONS.len() {
-            migrate(&writer)?;
+            migrate(&writer, &liveness, options.on_migration.as_ref())?;
         }
         warn_of_wal_reset_bug();
 
         let wait = options.busy_timeout.clamp(Duration::from_secs(1), Duration::from_secs(86_400));
         let manager =
-            SqliteConnectionManager::file(&path).with_flags(FLAGS).with_init(move |reader| {
+            SqliteConnectionManager::file(path).with_flags(FLAGS).with_init(move |reader| {
                 reader.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
                 reader.busy_timeout(wait)?;
                 reader.execute_batch("PRAGMA query_only = ON; PRAGMA temp_store = MEMORY")
@@ -92,9 +155,24 @@ impl Sqlite {
                     .build(),
             ))
             .build_unchecked(manager);
-        let mut sqlite = Self::around(writer, Some(readers), Liveness::Files(path.clone()))?;
-        sqlite.file = Some((path.clone(), FileIdentity::of(&path).map_err(system)?));
+        let sqlite = Self::around(writer, Some(readers), liveness)?;
+        sqlite.keep_logic_at_opening(wait)?;
         Ok(sqlite)
+    }
+
+    fn keep_logic_at_opening(&self, patience: Duration) -> Result<()> {
+        let writer = self.writer.lock();
+        writer
+            .busy_timeout(patience)
+            .and_then(|()| writer.execute_batch("BEGIN"))
+            .map_err(failure)?;
+        let reading = RollbackOnDrop(&writer);
+        let is_whole = self.is_logic_whole(&writer, Occasion::Opening)?;
+        drop(reading);
+        if !is_whole {
+            self.restore_logic(&writer, Occasion::Opening)?;
+        }
+        writer.busy_timeout(Duration::ZERO).map_err(failure)
     }
 
     fn around(
@@ -121,11 +199,29 @@ impl Sqlite {
             readers,
             writer: Mutex::new(writer),
             file: None,
+            has_created_file: false,
+            mode: OpenMode::CreateIfMissing,
+            frozen_since: None,
+            inspected: Mutex::default(),
+            restores: AtomicU64::new(0),
             store_id,
             liveness,
             pace: Mutex::new(Pace::new()),
         })
     }
+}
+
+fn connect(path: &Path, flags: OpenFlags, options: &OpenSettings) -> Result<Connection> {
+    let connection = Connection::open_with_flags(path, flags).map_err(failure)?;
+    connection
+        .busy_timeout(options.busy_timeout.min(Duration::from_secs(86_400)))
+        .map_err(failure)?;
+    Ok(connection)
+}
+
+fn has_log(connection: &Connection) -> Result<bool> {
+    let mode = connection.query_row("PRAGMA journal_mode", [], |row| row.get::<_, String>(0));
+    Ok(mode.map_err(failure)? == "wal")
 }
 
 /// SQLite does not wait for the lock that this switch needs, so two processes can collide.

@@ -2,11 +2,12 @@
 
 use super::database::Sqlite;
 use super::failure::failure;
-use super::format::store_id;
+use super::schema::{check_format, store_id};
 use super::tx::SqliteTx;
 use crate::Result;
 use crate::rusqlite::Connection;
 use crate::store::driver::database::{Access, Tx};
+use crate::store::driver::format::{OpenMode, opened_read_only};
 
 /// Undoes the savepoint unless it has been released, also when the closure panics.
 struct Savepoint<'a>(Option<&'a Connection>);
@@ -31,10 +32,14 @@ impl Sqlite {
         connection: &Connection,
         body: impl FnOnce(&mut dyn Tx) -> Result<T>,
     ) -> Result<T> {
+        if self.mode == OpenMode::ReadOnly {
+            return Err(opened_read_only());
+        }
         connection.execute_batch("SAVEPOINT quartzite").map_err(failure)?;
         let mut savepoint = Savepoint(Some(connection));
         // Takes the write lock before anything is read, in case no transaction was open.
         connection.execute_batch("DELETE FROM quartzite_meta WHERE 0").map_err(failure)?;
+        check_format(connection)?;
         let value = body(&mut SqliteTx::new(connection, &self.liveness, Access::Write))?;
         connection.execute_batch("RELEASE quartzite").map_err(failure)?;
         savepoint.0 = None;
