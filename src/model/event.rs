@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 
 use super::{Cause, FiringId, Key, RunInfo};
 
-/// Something that this scheduler has done or found.
+/// Something that this scheduler has done or found, or that a call on its store has done.
 ///
 /// Events about triggers and runs are sent after they have been committed. They are a convenience
 /// and can be lost in a crash; for something that must happen, chain a job.

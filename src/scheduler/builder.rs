@@ -132,8 +132,10 @@ impl SchedulerBuilder {
     }
 
     /// A job to fire whenever a firing of any other job has failed for good, besides that job's own
-    /// `on_failure`. It reads which with [`Run::cause`]. Give it to every instance, since the one
-    /// that records the failure queues it.
+    /// `on_failure`. It also fires when triggers go to `ERROR`. It reads why with [`Run::cause`].
+    ///
+    /// The scheduler stores the name when it starts. From then on it holds for every process that
+    /// names no other, until the job is removed.
     pub fn failure_job(self, job: impl Into<Key>) -> Self {
         Self { failure_job: Some(job.into()), ..self }
     }

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use super::job_error::guarded;
 use crate::error::{Error, Result};
 use crate::model::Event;
+use crate::store::Audience;
 
 const QUEUE_LENGTH: usize = 4096;
 
@@ -71,6 +72,12 @@ impl Listeners {
                 std::thread::sleep(Duration::from_micros(200));
             }
         }
+    }
+}
+
+impl Audience for Listeners {
+    fn hear(&self, event: Event) {
+        self.send(event);
     }
 }
 

@@ -30,9 +30,10 @@ use parking_lot::Mutex;
 use self::driver::database::{Access, Body, Database, Tx};
 use self::group_commit::GroupCommit;
 use self::rules::cache::Parsed;
+use self::rules::runs::alarms;
 use self::rules::txn::{Settings, Txn};
 use crate::clock::{Time, instant};
-use crate::model::StoreFailure;
+use crate::model::{Event, StoreFailure};
 use crate::{Error, Result};
 
 /// A scheduler finds any commit by itself this soon, so work that is further off needs no signal.
@@ -69,6 +70,7 @@ struct Inner {
     /// Commits through this handle, which the database does not report as outside changes.
     commits: AtomicU64,
     watchers: Mutex<Vec<Weak<dyn Watcher>>>,
+    audiences: Mutex<Vec<Weak<dyn Audience>>>,
     last_error: Mutex<Option<StoreFailure>>,
 }
 
@@ -77,11 +79,17 @@ pub(crate) trait Watcher: Send + Sync {
     fn signal_scheduling_change(&self);
 }
 
+/// The listeners of a scheduler, who also hear of what calls on the same handle commit.
+pub(crate) trait Audience: Send + Sync {
+    fn hear(&self, event: Event);
+}
+
 /// A transaction that has ended well.
 struct Done<T> {
     value: T,
     wake: Option<i64>,
     wrote: bool,
+    events: Vec<Event>,
 }
 
 impl JobStore {
@@ -114,6 +122,7 @@ impl JobStore {
             parsed: Mutex::default(),
             commits: AtomicU64::new(0),
             watchers: Mutex::default(),
+            audiences: Mutex::default(),
             last_error: Mutex::default(),
         };
         Self { inner: Arc::new(inner) }
@@ -127,6 +136,12 @@ impl JobStore {
         let mut watchers = self.inner.watchers.lock();
         watchers.retain(|watcher| watcher.strong_count() > 0);
         watchers.push(watcher);
+    }
+
+    pub(crate) fn add_audience(&self, audience: Weak<dyn Audience>) {
+        let mut audiences = self.inner.audiences.lock();
+        audiences.retain(|audience| audience.strong_count() > 0);
+        audiences.push(audience);
     }
 
     /// A number that changes when anyone but this instance has committed.
@@ -145,8 +160,16 @@ impl JobStore {
     }
 
     /// Commits a change, and tells the schedulers on this handle if it concerns them.
-    fn write<T>(&self, body: impl FnMut(&mut Txn<'_>) -> Result<T>) -> Result<T> {
-        let done = self.transact(Access::Write, self.inner.busy_timeout, body)?;
+    fn write<T>(&self, mut body: impl FnMut(&mut Txn<'_>) -> Result<T>) -> Result<T> {
+        let audiences: Vec<_> =
+            self.inner.audiences.lock().iter().filter_map(Weak::upgrade).collect();
+        let done = self.transact(Access::Write, self.inner.busy_timeout, |txn| {
+            txn.has_listeners = !audiences.is_empty();
+            body(txn)
+        })?;
+        for event in &done.events {
+            audiences.iter().for_each(|audience| audience.hear(event.clone()));
+        }
         if done.wake.is_some_and(|time| time <= self.time().now() + NOTICED_WITHIN_MS) {
             let watchers: Vec<_> =
                 self.inner.watchers.lock().iter().filter_map(Weak::upgrade).collect();
@@ -202,8 +225,9 @@ impl JobStore {
         let mut parsed = self.inner.parsed.lock().pop().unwrap_or_default();
         let done = Txn::new(tx, &self.inner.settings, &mut parsed).and_then(|mut txn| {
             let value = body(&mut txn)?;
+            alarms::for_faulty_triggers(&mut txn)?;
             txn.flush()?;
-            Ok(Done { value, wake: txn.wake, wrote: txn.tx.has_written() })
+            Ok(Done { value, wake: txn.wake, wrote: txn.tx.has_written(), events: txn.events })
         });
         self.inner.parsed.lock().push(parsed);
         done

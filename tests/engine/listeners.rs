@@ -9,6 +9,7 @@ use crate::support::{Db, World, secs, t0};
 on_every_database!(
     a_listener_hears_everything_in_order_beside_one_that_panics,
     a_stuck_listener_stalls_nothing_and_is_told_what_it_missed,
+    a_listener_hears_what_a_call_on_its_store_commits,
     a_veto_skips_the_run,
 );
 
@@ -76,6 +77,25 @@ fn a_stuck_listener_stalls_nothing_and_is_told_what_it_missed(db: &Db) {
     );
     assert!(delivered <= 4097);
     assert_eq!(delivered + dropped, 1500 * 5 + 3);
+}
+
+fn a_listener_hears_what_a_call_on_its_store_commits(db: &Db) {
+    let (send, heard) = channel();
+    let world = World::with(db, |builder| {
+        builder.listener(move |event| send.send(describe(event)).unwrap())
+    });
+    world.add_for(Job::new("fail").max_retries(1), "a", "once");
+    world.run(0);
+    let undone = world.transaction(|changes| {
+        changes.interrupt_trigger("a")?;
+        changes.interrupt_trigger("missing")
+    });
+    assert!(undone.is_err());
+    world.interrupt_trigger("a").unwrap();
+    drop(world);
+    let expected = "Started, fired a, run RUNNING, run FAILED, \
+                    run CANCELLED, firing CANCELLED, completed a, ShuttingDown, Stopped";
+    assert_eq!(heard.iter().collect::<Vec<_>>().join(", "), expected);
 }
 
 fn a_veto_skips_the_run(db: &Db) {

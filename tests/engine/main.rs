@@ -3,6 +3,7 @@
 #[macro_use]
 mod support;
 
+mod alarms;
 #[cfg(feature = "tokio")]
 mod async_jobs;
 mod calendars;

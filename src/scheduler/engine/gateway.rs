@@ -2,7 +2,7 @@
 //!
 //! This is the only file of the scheduler that knows how the store wants to be asked for them.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use super::pools::Pools;
@@ -51,6 +51,7 @@ pub(super) struct Gateway {
     store: JobStore,
     listeners: Arc<Listeners>,
     failure_job: Option<Key>,
+    has_kept_failure_job: bool,
     /// The last turn's report, less its runs and events.
     last: Report,
     /// A turn has failed in such a way that it may or may not have committed.
@@ -69,11 +70,16 @@ impl Gateway {
         failure_job: Option<Key>,
         listeners: Arc<Listeners>,
     ) -> Self {
+        if !listeners.is_empty() {
+            let audience: Weak<Listeners> = Arc::downgrade(&listeners);
+            store.add_audience(audience);
+        }
         Self {
             instance,
             store,
             listeners,
             failure_job,
+            has_kept_failure_job: false,
             last: Report::default(),
             in_doubt: false,
             favoured: Favoured::Triggers,
@@ -113,6 +119,10 @@ impl Gateway {
         watched: &[Run],
         shared: &Shared,
     ) -> Result<Committed> {
+        if !self.has_kept_failure_job {
+            self.store.keep_failure_job(self.caller())?;
+            self.has_kept_failure_job = true;
+        }
         let pool = |&kind| Pool { handlers: pools.handler_names(kind), free: pools.free(kind) };
         let finished = returned.iter().map(|one| Finished {
             started: one.run.started(),

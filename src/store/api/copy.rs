@@ -71,7 +71,7 @@ fn copy(from: &mut dyn Tx, to: &mut dyn Tx, progress: &mut dyn FnMut(u64, u64)) 
         flush(&mut batch)?;
     }
     from.dump(&NOTES, &mut |mut cells| match cells.text() {
-        name if name.starts_with("calendar ") || name.starts_with("keep ") => {
+        name if ["alarm ", "calendar ", "keep "].iter().any(|kind| name.starts_with(kind)) => {
             to.put_note(&name, &cells.text())
         }
         _ => Ok(()),

@@ -7,6 +7,7 @@ use crate::store::JobStore;
 use crate::store::driver::database::{Access, Body, OnLapse};
 use crate::store::rules::dispatch::request::{LastTurn, Purpose, Report, Turn};
 use crate::store::rules::dispatch::turn;
+use crate::store::rules::runs::alarms;
 use crate::store::rules::txn::Txn;
 use crate::store::rules::upkeep::heal::Healing;
 use crate::store::rules::upkeep::instances::Instance;
@@ -68,6 +69,12 @@ impl JobStore {
         }
     }
 
+    /// Stores the name of the caller's failure job, for the processes that have none.
+    pub(crate) fn keep_failure_job(&self, caller: Caller<'_>) -> Result<()> {
+        let Some(job) = caller.failure_job else { return Ok(()) };
+        self.as_scheduler(caller, Access::WriteIfNeeded, |txn| alarms::keep_job(txn, job)).map(drop)
+    }
+
     pub(crate) fn turn(&self, caller: Caller<'_>, request: &Turn<'_>) -> Result<Report> {
         let writes = request.purpose != Purpose::Check
             || request.last_turn == LastTurn::InDoubt
@@ -114,11 +121,11 @@ impl JobStore {
         let done = self.run_rules(transact, |txn| {
             txn.has_listeners = caller.has_listeners;
             txn.failure_job = caller.failure_job.cloned();
-            Ok((body(txn)?, std::mem::take(&mut txn.events)))
+            body(txn)
         })?;
         if done.wrote {
             caller.instance.count_commit();
         }
-        Ok(done.value)
+        Ok((done.value, done.events))
     }
 }

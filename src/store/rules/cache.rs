@@ -61,6 +61,8 @@ pub(crate) struct Cache {
     pub jobs: HashMap<Key, FoundJob>,
     /// The job that was last asked for, which is mostly the next one too.
     pub last_job: Option<Arc<ReadyJob>>,
+    /// The job that the store has for its alarm, if any, once that has been looked up.
+    pub alarm_job: Option<Option<Key>>,
     pub calendars: HashMap<String, Checked<Calendar>>,
     /// A trigger group and a job group, and whether a standing pause covers either.
     pub pauses: Vec<(Option<String>, String, bool)>,

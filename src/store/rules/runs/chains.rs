@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::enqueue;
 use super::retries::Ended;
+use super::{alarms, enqueue};
 use crate::Result;
-use crate::model::{Cause, Event, Key, Origin, Outcome, limits};
+use crate::model::{Cause, Event, Key, Origin, Outcome};
 use crate::store::driver::runs::{End, RunRow};
 use crate::store::rules::catalog::lookup;
 use crate::store::rules::txn::Txn;
@@ -55,38 +55,45 @@ pub(crate) fn end_firing(
     for named in Vec::from(chained) {
         targets.push((lookup::chained_job(txn, &named, &run.job)?, origin));
     }
-    if let Some(alarm) = &txn.failure_job
-        && outcome.is_failure()
-        && origin != Origin::Alarm
-        && *alarm != run.job
-        && targets.iter().all(|(key, _)| key != alarm)
+    if outcome.is_failure()
+        && let Some(alarm) = alarm_for(txn, run)?
+        && targets.iter().all(|(key, _)| *key != alarm)
     {
-        targets.push((alarm.clone(), Origin::Alarm));
+        targets.push((alarm, Origin::Alarm));
     }
     if targets.is_empty() && !txn.has_listeners {
         return Ok(());
     }
     let cause = cause();
     for (key, origin) in targets {
-        // A name that is past the limit is no job's, and might not fit into an index.
-        let clip = |text: &str| text.chars().take(limits::NAME_CHARS + 1).collect::<String>();
-        let key = Key::exact(&clip(key.group()), &clip(key.name()));
-        match lookup::job_row(txn, &key)?.cloned() {
-            Some(job) => drop(enqueue::firing(txn, &job, origin, |run| {
-                run.cause = cause.to_json(run.shards)
-            })?),
-            None => record_missing_job(txn, key, &run.job)?,
+        let key = alarms::clipped(&key);
+        if !fire(txn, &key, origin, &cause)? {
+            report_missing_job(txn, key, run)?;
         }
     }
     txn.emit(|| Event::FiringFinished(cause));
     Ok(())
 }
 
-fn record_missing_job(txn: &mut Txn<'_>, key: Key, from: &Key) -> Result<()> {
-    let reason = format!("job {from} chains to job {key}, which does not exist");
+/// The job that is to hear of a failure in this run's firing. An alarm's own failure raises none.
+fn alarm_for(txn: &mut Txn<'_>, run: &RunRow) -> Result<Option<Key>> {
+    Ok(alarms::job(txn)?.filter(|alarm| run.origin != Origin::Alarm && *alarm != run.job))
+}
+
+/// False if there is no such job.
+fn fire(txn: &mut Txn<'_>, key: &Key, origin: Origin, cause: &Cause) -> Result<bool> {
+    let Some(job) = lookup::job_row(txn, key)?.cloned() else { return Ok(false) };
+    enqueue::firing(txn, &job, origin, |run| run.cause = cause.to_json(run.shards))?;
+    Ok(true)
+}
+
+fn report_missing_job(txn: &mut Txn<'_>, key: Key, parent: &RunRow) -> Result<()> {
+    let reason = format!("job {} chains to job {key}, which does not exist", parent.job);
     let run = RunRow::first(enqueue::new_run_id(txn)?, key, Origin::Chain, txn.now);
     let end = End::because(txn.now, Outcome::Failed, &reason);
-    txn.count(end.time, end.outcome);
-    txn.emit(|| Event::RunFinished(run.finished_info(None, &end)));
-    txn.tx.insert_finished(&[(&run, end)])
+    alarms::record_failure(txn, &run, end)?;
+    if let Some(alarm) = alarm_for(txn, parent)? {
+        fire(txn, &alarm, Origin::Alarm, &run.as_cause(&end))?;
+    }
+    Ok(())
 }

@@ -10,7 +10,7 @@ use crate::store::driver::pending::{PendingRow, WaitReason};
 use crate::store::driver::runs::RunRow;
 use crate::store::rules::txn::Txn;
 
-/// Queues a new firing of a job, due now. `describe` fills in its first run.
+/// Queues a new firing of a job, due now. `describe` fills in its first run, and may put it off.
 pub(crate) fn firing(
     txn: &mut Txn<'_>,
     job: &JobRow,
@@ -40,8 +40,9 @@ pub(crate) fn shards(
     }
     let ids = std::iter::once(first.id).chain(txn.tx.new_run_ids(first.shards as usize - 1)?);
     // They join the queue at its end: a late firing's shards must not starve older retries.
+    let due = first.due.max(txn.now);
     let rows = ids.zip(0..).skip(from as usize).map(|(id, shard)| PendingRow {
-        run: RunRow { id, shard, due: txn.now, ..first.clone() },
+        run: RunRow { id, shard, due, ..first.clone() },
         handler: handler.clone(),
         wait: WaitReason::None,
     });
@@ -53,6 +54,6 @@ pub(crate) fn shards(
             verdict: None,
         }])?;
     }
-    txn.wake_by(txn.now);
+    txn.wake_by(due);
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The life of a run: from pending to finished, and what its end sets off.
 
+pub(crate) mod alarms;
 pub(crate) mod by_hand;
 pub(crate) mod chains;
 pub(crate) mod enqueue;
