@@ -59,7 +59,7 @@ pub enum Event {
     InterruptIgnored(RunInfo),
     /// A run has snoozed and is pending again. Its `error` says why, and its `due_time` until when.
     RunSnoozed(RunInfo),
-    /// A run has ended, or has been found lost.
+    /// A run has ended or has been found lost, or a `SKIPPED` run has been recorded.
     RunFinished(RunInfo),
     /// Every shard of a firing has ended, with no retry to come.
     FiringFinished(Cause),

@@ -168,3 +168,12 @@ fn an_interrupt_during_a_back_off_cancels_the_retry_and_says_so() {
     folder.run_of("t", Outcome::Cancelled);
     assert_eq!(folder.ok("interrupt t"), "No firing was under way, so nothing was stopped.\n");
 }
+
+#[test]
+fn a_time_that_is_dropped_has_a_line_in_the_log() {
+    let folder = Folder::new();
+    folder.ok("add late --at -1h --misfire-policy skip -- true");
+    let _daemon = folder.daemon("");
+    let log = folder.read("log");
+    assert!(log.contains("late SKIPPED: misfire policy skip dropped"), "{log}");
+}

@@ -7,6 +7,7 @@ use quartzite::{Concurrency, IfExists, Job, Outcome, RunQuery, Scheduler, Trigge
 use crate::support::{Child, Db, World, eventually, secs, t0};
 
 on_every_database!(
+    a_time_that_is_dropped_for_want_of_a_worker_says_so,
     each_setting_allows_the_overlaps_that_it_names,
     a_due_trigger_shows_as_blocked_even_with_no_free_worker,
     pausing_and_resuming_by_sql_during_a_per_job_run_causes_no_overlap,
@@ -203,4 +204,22 @@ fn a_sharded_firing_by_hand_is_skipped_whole_or_replaces_even_with_no_free_worke
         world.run(60);
         assert_eq!(db.outcomes(name), outcomes);
     }
+}
+
+fn a_time_that_is_dropped_for_want_of_a_worker_says_so(db: &Db) {
+    let world = World::with(db, |builder| builder.workers(1));
+    world.add_for(World::sleeper("hog", 300), "hog", "once");
+    let billing = Trigger::new("billing", "1 * * * *").unwrap();
+    world.declare(Job::new("ok"), billing.misfire_policy(quartzite::MisfirePolicy::Skip)).unwrap();
+    world.run(600);
+    // The next time is missed because nothing is running, with the worker free.
+    world.restart(db, crate::support::secs(3600)).run(0);
+    let reasons =
+        db.rows("SELECT error FROM quartzite_runs WHERE outcome = 'SKIPPED' ORDER BY run_id");
+    assert_eq!(reasons.len(), 2);
+    assert!(
+        reasons[0].starts_with("no worker had been free since 2031-03-03 00:00:00"),
+        "{reasons:?}"
+    );
+    assert!(reasons[1].starts_with("misfire policy skip"), "{reasons:?}");
 }

@@ -46,7 +46,7 @@ fn a_listener_hears_everything_in_order_beside_one_that_panics(db: &Db) {
     world.standby();
     drop(world);
     let expected = "Started, fired a, run RUNNING, run FAILED, run RUNNING, run FAILED, firing FAILED, completed a, \
-                    skipped b, completed b, error b, Standby, ShuttingDown, Stopped";
+                    run SKIPPED, skipped b, completed b, error b, Standby, ShuttingDown, Stopped";
     assert_eq!(heard.iter().collect::<Vec<_>>().join(", "), expected);
 }
 

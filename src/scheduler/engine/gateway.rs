@@ -9,7 +9,7 @@ use super::pools::Pools;
 use super::trouble::Trouble;
 use crate::error::{Error, Result};
 use crate::model::{Event, InterruptReason, Key};
-use crate::scheduler::kind::Kind;
+use crate::scheduler::kind::{Kind, PerKind};
 use crate::scheduler::listeners::Listeners;
 use crate::scheduler::run::Run;
 use crate::scheduler::shared::{Returned, Shared};
@@ -57,6 +57,8 @@ pub(super) struct Gateway {
     /// A turn has failed in such a way that it may or may not have committed.
     in_doubt: bool,
     favoured: Favoured,
+    /// Since when each pool has had no free worker.
+    full_since: PerKind<Option<i64>>,
     /// The store's count of outside commits at the last poll, if it could be read.
     changes: Option<(u64, u64)>,
     upkeep: Upkeep,
@@ -83,6 +85,7 @@ impl Gateway {
             last: Report::default(),
             in_doubt: false,
             favoured: Favoured::Triggers,
+            full_since: PerKind::default(),
             changes: None,
             upkeep: Upkeep::default(),
             upkeep_trouble: Trouble::default(),
@@ -123,7 +126,11 @@ impl Gateway {
             self.store.keep_failure_job(self.caller())?;
             self.has_kept_failure_job = true;
         }
-        let pool = |&kind| Pool { handlers: pools.handler_names(kind), free: pools.free(kind) };
+        let pool = |&kind| Pool {
+            handlers: pools.handler_names(kind),
+            free: pools.free(kind),
+            full_since: self.full_since[kind],
+        };
         let finished = returned.iter().map(|one| Finished {
             started: one.run.started(),
             completion: &one.completion,
@@ -155,6 +162,10 @@ impl Gateway {
         self.last = self.store.turn(self.caller(), &turn)?;
         self.in_doubt = false;
         let report = &mut self.last;
+        self.full_since = PerKind::default();
+        for (&kind, &since) in kinds.iter().zip(&report.full_since) {
+            self.full_since[kind] = since;
+        }
         if !report.started.is_empty() {
             self.favoured = match self.favoured {
                 Favoured::Triggers => Favoured::PendingRuns,

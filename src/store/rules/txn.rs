@@ -32,6 +32,8 @@ pub(crate) struct Txn<'a> {
     pub has_listeners: bool,
     /// The job to fire when a firing has failed for good.
     pub failure_job: Option<Key>,
+    /// Since when the triggers that are being fired have had no free worker, if they have had none.
+    pub workers_taken_since: Option<i64>,
 
     /// The earliest time at which this transaction has given a scheduler something to do.
     pub wake: Option<i64>,
@@ -57,6 +59,7 @@ impl<'a> Txn<'a> {
             parsed,
             has_listeners: false,
             failure_job: None,
+            workers_taken_since: None,
             wake: None,
             has_interrupted: false,
             events: Vec::new(),

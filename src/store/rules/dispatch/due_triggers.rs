@@ -131,8 +131,13 @@ fn decide_free(
     let found = table.resolve(policy, row.next?, txn.now, txn.settings.misfire_threshold);
     if let Some(dropped) = found.dropped {
         let (first, until) = (instant(dropped.first), instant(dropped.until));
-        let reason =
+        let mut reason =
             format!("misfire policy {policy} dropped the times from {first} until {until}");
+        // A want of workers is the cause if it accounts for most of the delay.
+        let is_cause = |&since: &i64| since.saturating_sub(dropped.first) < txn.now - since;
+        if let Some(since) = txn.workers_taken_since.filter(is_cause).map(instant) {
+            reason = format!("no worker had been free since {since}, so {reason}");
+        }
         decisions.skipped.push((index, dropped.first, reason));
     }
     decisions.advanced.push((index, row.progress()));
@@ -232,8 +237,9 @@ fn record_skipped<'r>(
     let now = txn.now;
     let ends = reasons.map(|reason| End::because(now, Outcome::Skipped, reason));
     let rows: Vec<_> = runs.iter().zip(ends).collect();
-    for run in runs {
+    for (run, end) in &rows {
         txn.count(now, Outcome::Skipped);
+        txn.emit(|| Event::RunFinished(run.finished_info(None, end)));
         if let Some(trigger) = &run.trigger {
             let first_time = instant(run.scheduled);
             txn.emit(|| Event::TriggerSkipped { trigger: trigger.key.clone(), first_time });

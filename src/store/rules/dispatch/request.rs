@@ -11,6 +11,8 @@ use crate::store::rules::runs::started::Started;
 pub(crate) struct Pool<'a> {
     pub handlers: &'a [String],
     pub free: usize,
+    /// Since when every turn has ended with all of its workers taken.
+    pub full_since: Option<i64>,
 }
 
 /// Why a turn is taken.
@@ -86,6 +88,8 @@ pub(crate) struct Report {
     pub started: Vec<Started>,
     /// Whether some pool has no free worker left.
     pub saturated: bool,
+    /// For each of the turn's pools, its `full_since` for the next turn.
+    pub full_since: Vec<Option<i64>>,
     /// The finished runs that could not be recorded yet.
     pub deferred: Vec<i64>,
     pub interrupts: Vec<(i64, InterruptReason)>,

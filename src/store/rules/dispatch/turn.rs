@@ -45,6 +45,8 @@ pub(crate) fn take(txn: &mut Txn<'_>, instance: &Instance, turn: &Turn<'_>) -> R
         start_due(txn, claimant, pool, turn.favoured, &mut report.started)?;
     }
     report.saturated = pools.iter().any(|pool| pool.free == 0);
+    let full_since = |pool: &Pool<'_>| (pool.free == 0).then(|| pool.full_since.unwrap_or(txn.now));
+    report.full_since = pools.iter().map(full_since).collect();
     report.watch_wake = watch::busy_lanes(txn, id, &watched, turn.pools)?;
     let acquisitions = if in_doubt { Acquisitions::Possible } else { turn.acquisitions };
     acquire::ahead(txn, id, &pools, acquisitions, &mut report)?;
@@ -123,6 +125,7 @@ fn start_due(
     let share = (pool.free + usize::from(favoured == Favoured::PendingRuns)) / 2;
     let early = due_runs::claim_due(txn, claimant, WaitReason::None, share)?;
     pool.free -= early.started.len();
+    txn.workers_taken_since = pool.full_since;
     let fired = due_triggers::fire_due(txn, claimant, pool.free)?;
     pool.free -= fired.started.len();
     let late = match early.more || fired.reserved > 0 {
