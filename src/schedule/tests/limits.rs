@@ -89,3 +89,10 @@ fn billions_of_cron_repeats_end_on_the_right_second() {
     assert_eq!(timetable.next_after(last - 1), Some(last));
     assert_eq!(timetable.next_after(last), None);
 }
+
+#[test]
+fn zone_rules_have_an_iana_version() {
+    let (year, release) = crate::Zone::rules_version().split_at(4);
+    assert!(year.parse::<u32>().unwrap() >= 2026);
+    assert!(!release.is_empty() && release.bytes().all(|letter| letter.is_ascii_lowercase()));
+}
