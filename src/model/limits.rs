@@ -63,7 +63,10 @@ pub(crate) fn time(what: &str, time: Option<DateTime<Utc>>) -> Checked {
 
 /// The last `bytes` of a text, in a form that every database can store.
 pub(crate) fn tail(text: &str, bytes: usize) -> String {
-    let last = |text: &str| text.ceil_char_boundary(text.len().saturating_sub(bytes));
+    let last = |text: &str| {
+        let mut starts = text.len().saturating_sub(bytes)..text.len();
+        starts.find(|start| text.is_char_boundary(*start)).unwrap_or(text.len())
+    };
     let text = text[last(text)..].replace('\0', "\u{fffd}");
     text[last(&text)..].to_owned()
 }

@@ -226,8 +226,10 @@ impl Model {
 
     /// Forgets the firings that have ended, and counts the chained ones that they owe.
     fn end_firings(&mut self) {
-        let over = |_: &i64, firing: &mut FiringModel| !firing.runs.values().any(RunRow::is_live);
-        for (_, firing) in Vec::from_iter(self.firings.extract_if(.., over)) {
+        let is_live = |(_, firing): &(i64, FiringModel)| firing.runs.values().any(RunRow::is_live);
+        let over;
+        (self.firings, over) = std::mem::take(&mut self.firings).into_iter().partition(is_live);
+        for firing in over.into_values() {
             let runs = || firing.runs.values();
             let is_last =
                 |run: &&RunRow| !runs().any(|one| one.shard == run.shard && one.id > run.id);

@@ -291,7 +291,8 @@ impl Model {
             put_off: false,
             unsettled: Vec::new(),
         };
-        self.triggers.entry(index).insert_entry(trigger).into_mut()
+        self.triggers.remove(&index);
+        self.triggers.entry(index).or_insert(trigger)
     }
 
     fn replace(&mut self, index: usize, draft: Draft) {
