@@ -13,6 +13,7 @@ mod metrics;
 mod pages;
 mod problem;
 mod routes;
+mod server;
 mod shared;
 
 use std::net::TcpListener;
@@ -105,7 +106,7 @@ impl Admin {
     }
 
     /// Serves the routes on this thread for as long as the process lives, for a program that has
-    /// no async runtime.
+    /// no async runtime. It keeps at most 128 connections, and closes idle and slow ones.
     ///
     /// ```no_run
     /// # use quartzite::{JobStore, admin::Admin};
@@ -127,7 +128,8 @@ impl Admin {
             .enable_all()
             .build()?
             .block_on(async {
-                axum::serve(tokio::net::TcpListener::from_std(listener)?, self.router()).await
+                let listener = tokio::net::TcpListener::from_std(listener)?;
+                server::serve(listener, self.router(), server::LIMITS).await
             })
     }
 }
