@@ -5,12 +5,13 @@
 //! until it has killed its group and itself. A server notices a death only after a lease, and a
 //! store in memory dies with its process, so neither needs one.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File, Metadata, TryLockError};
 use std::io;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::PathBuf;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::start_error::start_error;
 use crate::{JobError, Run};
 
 /// How long to wait before trying again for a lock that another process holds.
@@ -31,25 +32,34 @@ impl Claim {
             return Ok(None);
         };
         let path = PathBuf::from(format!("{location}-run-{}-{}", run.firing_id(), run.shard()));
-        let failure = |error: io::Error| format!("cannot lock {}: {error}", path.display());
-        let file = match File::options()
-            .write(true)
-            .create_new(true)
-            .mode(database.mode() & 0o666)
-            .open(&path)
-        {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => File::open(&path),
-            created => created,
-        };
-        let file = file.map_err(failure)?;
+        let failure = |error| start_error(format_args!("cannot lock {}", path.display()), &error);
+        let file = open(&path, &database).map_err(failure)?;
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(Some(Self { path, file })),
                 Err(TryLockError::WouldBlock) => run.sleep(RETRY_DELAY)?,
-                Err(TryLockError::Error(error)) => return Err(failure(error).into()),
+                Err(TryLockError::Error(error)) => return Err(failure(error)),
             }
         }
     }
+}
+
+/// Opens the lock file that a lost run has left, or else makes one.
+fn open(path: &Path, database: &Metadata) -> io::Result<File> {
+    match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+        // Another user's scheduler was killed before it had shared the file, or is of a version
+        // that did not. That lock cannot be asked about, and must not fail the run for good.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => fs::remove_file(path)?,
+        result => return result,
+    }
+    let file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+    // Whoever can use the database must be able to wait for the lock, even if root made it.
+    fchown(&file, Some(database.uid()), Some(database.gid()))
+        .or_else(|_| fchown(&file, None, Some(database.gid())))
+        .ok();
+    file.set_permissions(database.permissions()).ok();
+    Ok(file)
 }
 
 impl Drop for Claim {

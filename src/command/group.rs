@@ -10,6 +10,7 @@ use std::process::{Child, Command, Stdio};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::claim::Claim;
+use super::launcher::Launcher;
 
 /// The watchdog's script. It is given the run's lock file, if there is one, as standard error, and
 /// holds it open as descriptor 3. It prints a line to say that it now ignores signals, reads the
@@ -52,7 +53,11 @@ impl Group {
     }
 
     pub(super) fn spawn(&mut self, mut command: Command) -> io::Result<Child> {
-        let child = command.process_group(self.watchdog.id().cast_signed()).spawn()?;
+        let mut child = command.process_group(self.watchdog.id().cast_signed()).spawn()?;
+        if let Err(error) = Launcher::confirm(&mut child) {
+            child.wait()?;
+            return Err(error);
+        }
         self.program = Some(Pid::from_child(&child));
         if let Some(pipe) = &mut self.watchdog.stdin {
             // This fails only if the program has killed its own group already.

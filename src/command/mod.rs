@@ -24,6 +24,7 @@
 //!
 //! | Variable | Value |
 //! |---|---|
+//! | `QUARTZITE_DATA` | The run's data as a JSON object, less `argv`, `cwd` and `env`; at most 120 KiB |
 //! | `QUARTZITE_FIRING_ID` | The same for every shard, retry and recovery of a firing |
 //! | `QUARTZITE_TRIGGER` | `name` or `group.name`; empty if the run has no trigger |
 //! | `QUARTZITE_SCHEDULED_TIME` | Unix milliseconds |
@@ -31,36 +32,46 @@
 //! | `QUARTZITE_SHARD`, `QUARTZITE_SHARDS` | The shard, from 0, and how many there are |
 //! | `QUARTZITE_SHARD_PARAMETER` | Empty if the shard has none |
 //!
+//! The `env` of a trigger's or a firing's data adds to the job's variables.
+//!
 //! A chained job or an alarm reads its [`Cause`](crate::Cause) from standard input, as one line of
 //! JSON. For any other run, standard input is empty.
 //!
 //! # How it ends
 //!
-//! Exit status 0 is success, even after an interrupt; any other end is the run's error. The last
-//! 64 KiB of standard output and standard error, together, are the run's output.
+//! Exit status 0 is success, and any other end is the run's error. A program that has been
+//! signalled to stop gets the interrupt's outcome, whatever its status. The last 64 KiB of standard
+//! output and standard error, together, are the run's output. A program that cannot be started for
+//! want of descriptors, memory or processes [waits](JobError::snooze), and uses no retry.
 //!
 //! Each run has a process group of its own. An interrupt sends the group SIGTERM, and SIGKILL after
 //! [a while](CommandHandler::kill_after). If the scheduler's process dies, the group is killed,
 //! and the recovered run does not start before that. A program that exits by itself may leave
-//! processes in the background, as under cron; they are no longer part of the run. The application
-//! must not ignore SIGCHLD, or no exit status can be read.
+//! processes in the background, as under cron; they are no longer part of the run, and what they
+//! print is discarded. The application must not ignore SIGCHLD, or no exit status can be read.
 
 #[cfg(not(unix))]
 compile_error!("the features `command` and `cli` need Unix process groups");
 
 mod claim;
+mod environment;
 mod group;
+#[doc(hidden)]
+pub mod launcher;
 mod process;
+mod start_error;
+mod streams;
 mod tail;
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::path::PathBuf;
-use std::process::Command;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use self::environment::Environment;
+use self::process::Invocation;
+use self::start_error::start_error;
 use crate::{Handler, JobError, JobResult, Run};
 
 /// The data of a job that [`CommandHandler`] runs.
@@ -74,7 +85,8 @@ use crate::{Handler, JobError, JobResult, Run};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Program {
-    /// The program and its arguments. A name with no `/` is looked up in `PATH`.
+    /// The program and its arguments. A name with no `/` is looked up in `PATH`. An executable
+    /// file with no `#!` line is run by `/bin/sh`.
     pub argv: Vec<String>,
     /// The folder to run it in. Default: the scheduler's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -100,42 +112,6 @@ impl Program {
         self.env.insert(name.into(), value.into());
         self
     }
-
-    fn command(&self, run: &Run) -> Result<Command, JobError> {
-        let Some((program, arguments)) = self.argv.split_first() else {
-            return Err(JobError::no_retry("job data: argv is empty; it must name a program"));
-        };
-        let mut command = Command::new(program);
-        command.args(arguments);
-        if let Some(folder) = &self.cwd {
-            // Check the folder first, because spawning reports a missing folder as if the program
-            // were missing.
-            if !folder.is_dir() {
-                return Err(
-                    format!("the working folder {} does not exist", folder.display()).into()
-                );
-            }
-            command.current_dir(folder);
-        }
-        for (name, _) in std::env::vars_os().filter(|(name, value)| is_secret(name, value)) {
-            command.env_remove(name);
-        }
-        command.envs(&self.env).envs([
-            ("QUARTZITE_FIRING_ID", run.firing_id().to_string()),
-            ("QUARTZITE_TRIGGER", run.trigger().map(ToString::to_string).unwrap_or_default()),
-            ("QUARTZITE_SCHEDULED_TIME", run.scheduled_time().timestamp_millis().to_string()),
-            ("QUARTZITE_ATTEMPT", run.attempt().to_string()),
-            ("QUARTZITE_SHARD", run.shard().to_string()),
-            ("QUARTZITE_SHARDS", run.shards().to_string()),
-            ("QUARTZITE_SHARD_PARAMETER", run.shard_parameter().unwrap_or_default().to_owned()),
-        ]);
-        Ok(command)
-    }
-}
-
-fn is_secret(name: &OsStr, value: &OsStr) -> bool {
-    name.as_encoded_bytes().starts_with(b"QUARTZITE_ADMIN_")
-        || (name == "QUARTZITE_DB" && value.to_string_lossy().contains("://"))
 }
 
 /// Runs the [`Program`] in a job's data; see the [module](self).
@@ -169,16 +145,23 @@ impl CommandHandler {
 
 impl Handler for CommandHandler {
     fn run(&self, run: &Run) -> JobResult {
-        let command = run
-            .data::<Program>()
-            .map_err(|error| JobError::no_retry(without_value(&error.to_string())))?
-            .command(run)?;
-        let input = run.cause().map(|cause| serde_json::to_string(&cause)).transpose()?;
+        let Program { argv, cwd, env } =
+            run.data().map_err(|error| JobError::no_retry(without_value(&error.to_string())))?;
+        let mut argv = argv.into_iter();
+        let Some(program) = argv.next() else {
+            return Err(JobError::no_retry("job data: argv is empty; it must name a program"));
+        };
+        let invocation = Invocation {
+            program,
+            arguments: argv.collect(),
+            environment: Environment::of(run, cwd, env)?,
+            input: run.cause().map(|cause| serde_json::to_string(&cause)).transpose()?,
+        };
         let claim = claim::Claim::take(run)?;
         run.check_interrupt()?;
         let group = group::Group::new(claim.as_ref())
-            .map_err(|error| format!("cannot start the watchdog, /bin/sh: {error}"))?;
-        process::supervise(run, command, group, input, self.kill_after)
+            .map_err(|error| start_error("cannot start the watchdog, /bin/sh", &error))?;
+        process::supervise(run, &invocation, group, self.kill_after)
     }
 }
 
