@@ -1,6 +1,7 @@
 //! The `quartzite` command and its `command` handler, as real processes on real files.
 
 mod adding;
+mod backup;
 mod cluster;
 mod daemon;
 mod names;
@@ -9,5 +10,6 @@ mod programs;
 mod quickstart;
 #[path = "../common/server.rs"]
 mod server;
+mod service;
 mod serving;
 mod support;

@@ -3,6 +3,7 @@
 mod commands;
 mod database;
 mod failure;
+mod init_process;
 mod input;
 mod output;
 
@@ -48,10 +49,16 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    quartzite::command::launcher::launch_if_asked();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return usage(&error),
     };
+    if matches!(cli.command, Command::Run(_)) && init_process::is_this_process() {
+        return init_process::supervise().unwrap_or_else(|error| {
+            complain(&format!("cannot run the scheduler under process 1: {error}"), EXIT_FAILED)
+        });
+    }
     let format = if cli.json { Format::Json } else { Format::Text };
     match cli.command.execute(&cli.database, format, Cli::command) {
         Ok(()) | Err(Failure::ClosedPipe) => ExitCode::SUCCESS,
@@ -73,14 +80,23 @@ fn usage(error: &clap::Error) -> ExitCode {
     if error.kind() == ErrorKind::UnknownArgument {
         // clap would advise handing a mistyped option to the program.
         paragraphs.retain(|part| !part.starts_with("tip: to pass"));
-        let is_word = error
-            .get(ContextKind::InvalidArg)
-            .is_some_and(|word| !word.to_string().starts_with('-'));
-        if is_word {
-            paragraphs.push("put a value with spaces in quotes, and a program after --".into());
-        }
+        let word = error.get(ContextKind::InvalidArg).map(ToString::to_string);
+        paragraphs.extend(word.as_deref().and_then(advice_on_stray).map(String::from));
     }
     complain(&paragraphs.join("; "), EXIT_USAGE)
+}
+
+/// Why a word that no option takes may be there. Word processors change dashes and quotes.
+fn advice_on_stray(word: &str) -> Option<&'static str> {
+    if word.starts_with(['–', '—']) {
+        Some("an option begins with two plain hyphens")
+    } else if word.contains(['‘', '’', '“', '”']) {
+        Some("a shell needs straight quotes around a value with spaces")
+    } else if word.starts_with('-') {
+        None
+    } else {
+        Some("put a value with spaces in quotes, and a program after --")
+    }
 }
 
 fn complain(message: &str, status: u8) -> ExitCode {

@@ -1,15 +1,15 @@
 //! `add`
 
-use quartzite::command::{CommandHandler, Program};
+use quartzite::command::CommandHandler;
 use quartzite::{IfExists, Job, JobStore, Key, Trigger};
 use serde_json::json;
 
 use super::show;
 use crate::database::{Database, Origin, creation_notice};
 use crate::failure::{Result, refuse};
-use crate::input::names;
 use crate::input::options::{JobOptions, OrNone, TriggerOptions};
 use crate::input::zones::zone_or_local;
+use crate::input::{names, programs};
 use crate::output::Out;
 
 #[derive(clap::Args)]
@@ -68,7 +68,7 @@ pub fn add(args: &Args, database: &Database, out: &mut Out) -> Result {
     let (job, verb) = args.store_in(&store)?;
     let trigger = (!args.no_schedule).then(|| args.key());
     show::confirm(verb, &store, trigger.as_ref(), &job, out)?;
-    warn_of_missing_program(&store, &job, out)
+    programs::missing(&store, trigger.as_ref(), &job)?.map_or(Ok(()), |warning| out.note(warning))
 }
 
 impl Args {
@@ -178,24 +178,5 @@ impl Args {
         let mut trigger = Trigger::new(self.key(), "once")?.job(job).time_zone(zone)?;
         self.trigger_options.apply(&mut trigger, store.now())?;
         Ok(trigger)
-    }
-}
-
-/// Warns if the job's program cannot be found. That is not an error, because the scheduler may have
-/// another `PATH`, or run on another machine.
-pub fn warn_of_missing_program(store: &JobStore, job: &Key, out: &mut Out) -> Result {
-    let program = store.job(job)?.as_ref().and_then(show::program);
-    let Some(Program { argv, cwd, env, .. }) = program else { return Ok(()) };
-    let Some(name) = argv.first() else { return Ok(()) };
-    let path = env.get("PATH").map(Into::into).or(std::env::var_os("PATH")).unwrap_or_default();
-    let found = match name.contains('/') {
-        true => cwd.unwrap_or_default().join(name).is_file(),
-        false => std::env::split_paths(&path).any(|folder| folder.join(name).is_file()),
-    };
-    let advice = if name.contains(' ') { " For a shell line, use -- sh -c 'LINE'." } else { "" };
-    if found {
-        Ok(())
-    } else {
-        out.note(format_args!("Warning: cannot find the program `{name}`.{advice}"))
     }
 }

@@ -2,10 +2,11 @@
 
 use quartzite::JobStore;
 
-use super::{add, show};
+use super::show;
 use crate::failure::{Result, refuse};
 use crate::input::names::{self, Target};
 use crate::input::options::{JobOptions, TriggerOptions};
+use crate::input::programs;
 use crate::output::Out;
 
 #[derive(clap::Args)]
@@ -81,9 +82,8 @@ pub fn edit(args: &Args, store: &JobStore, out: &mut Out) -> Result {
     refusal.map_or(Ok(()), Err)?;
     stored?;
     show::confirm("Changed", store, trigger.as_ref(), &job, out)?;
-    if args.job_options.argv.is_empty() {
-        Ok(())
-    } else {
-        add::warn_of_missing_program(store, &job, out)
+    if !args.job_options.affects_program() {
+        return Ok(());
     }
+    programs::missing(store, trigger.as_ref(), &job)?.map_or(Ok(()), |warning| out.note(warning))
 }

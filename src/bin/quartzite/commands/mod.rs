@@ -1,6 +1,7 @@
 //! One file for each command, or pair of commands.
 
 mod add;
+mod backup;
 mod calendar;
 mod completions;
 mod copy;
@@ -57,6 +58,8 @@ pub enum Command {
     /// List, set and remove calendars: times at which triggers do not fire
     #[command(alias = "calendars")]
     Calendar(calendar::Args),
+    /// Write a snapshot of a SQLite store, which may be running
+    Backup(backup::Args),
     /// Copy a stopped store, whole, into an empty one
     Copy(copy::Args),
     /// Print a completion script for a shell
@@ -91,6 +94,7 @@ impl Command {
             Self::Interrupt(args) => fire::interrupt(&args, &database.open()?, out),
             Self::Remove(args) => remove::remove(&args, &database.open()?, out),
             Self::Calendar(args) => calendar::calendar(&args, &database.open()?, out),
+            Self::Backup(args) => backup::backup(&args, database, out),
             Self::Copy(args) => copy::copy(args, out),
             Self::Completions(args) => completions::completions(&args, definition(), out),
         };

@@ -4,11 +4,12 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::time::Duration;
 
 use quartzite::admin::Admin;
-use quartzite::command::{CommandHandler, Program};
+use quartzite::command::{CommandHandler, Program, launcher};
 use quartzite::human::parse_length;
 use quartzite::{
     Concurrency, Event, Job, JobStore, RunInfo, Scheduler, Shutdown, StoreOptions, Zone,
 };
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGUSR1, SIGUSR2};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -38,7 +39,7 @@ Examples:
   quartzite run --on-failure 'mail -s \"A job failed\" ops@example.com'")]
 pub struct Args {
     /// How many runs may be going at once
-    #[arg(long, short, value_name = "N", default_value = "10", value_parser = positive, allow_negative_numbers = true)]
+    #[arg(long, short, value_name = "N", default_value = "256", value_parser = positive, allow_negative_numbers = true)]
     workers: usize,
     /// Serve the operations page and HTTP API at this address, such as 127.0.0.1:8080. The token is
     /// QUARTZITE_ADMIN_TOKEN, or else a new one that is shown once
@@ -86,9 +87,8 @@ pub fn run(args: &Args, database: &Database, format: Format) -> Result {
 }
 
 fn serve(args: &Args, database: &Database, format: Format, lines: &Log, notes: &Log) -> Result {
-    // If this process inherited an ignored SIGCHLD, the system would reap its programs, and their
-    // exit status would be lost.
-    signal_hook::flag::register(signal_hook::consts::SIGCHLD, std::sync::Arc::default())?;
+    catch_harmless_signals().map_err(|error| format!("cannot handle signals: {error}"))?;
+    launcher::raise_open_files_limit();
     let listener = args.admin.as_deref().map(listen).transpose()?;
     if listener.is_some() {
         // Check the tokens with a store in memory first, so that a bad one does not leave a new,
@@ -132,6 +132,17 @@ fn serve(args: &Args, database: &Database, format: Format, lines: &Log, notes: &
     builder.build()?.run_until_signal()?;
     // Every run's line is queued before this event. It never comes if a run outlasts the shutdown.
     has_stopped.recv_timeout(Duration::from_secs(5)).ok();
+    Ok(())
+}
+
+/// Gives these signals a handler that does nothing. Ignoring them would pass on to the programs.
+fn catch_harmless_signals() -> std::io::Result<()> {
+    // If this process inherited an ignored SIGCHLD, the system would reap its programs, and their
+    // exit status would be lost. The others ask a daemon to reload or to reopen its log, and would
+    // kill it. There is nothing to reload, since changes to the store take effect at once.
+    for signal in [SIGCHLD, SIGHUP, SIGUSR1, SIGUSR2] {
+        signal_hook::flag::register(signal, std::sync::Arc::default())?;
+    }
     Ok(())
 }
 

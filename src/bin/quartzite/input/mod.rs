@@ -1,5 +1,7 @@
 //! Reads what people type.
 
+pub mod folders;
 pub mod names;
 pub mod options;
+pub mod programs;
 pub mod zones;

@@ -14,7 +14,7 @@ use quartzite::{
 };
 use serde_json::{Map, Value};
 
-use super::names;
+use super::{folders, names};
 use crate::failure::{Result, refuse};
 
 /// The value of an option that `none`, or an empty string, takes away.
@@ -202,6 +202,14 @@ impl JobOptions {
         *self == Self::default()
     }
 
+    /// Whether it changes which program is run, or where that is looked for.
+    pub fn affects_program(&self) -> bool {
+        !self.argv.is_empty()
+            || self.cwd.is_some()
+            || !self.env.is_empty()
+            || !self.unset_env.is_empty()
+    }
+
     pub fn has_chains(&self) -> bool {
         self.on_success.iter().chain(&self.on_failure).any(|OrNone(name)| name.is_some())
     }
@@ -233,10 +241,7 @@ impl JobOptions {
         set(&mut job.on_success, chains.on_success.as_ref());
         set(&mut job.on_failure, chains.on_failure.as_ref());
 
-        let names_program = !self.argv.is_empty()
-            || self.cwd.is_some()
-            || !self.env.is_empty()
-            || !self.unset_env.is_empty();
+        let names_program = self.affects_program();
         if job.handler != CommandHandler::NAME {
             if names_program {
                 refuse!(
@@ -268,10 +273,7 @@ impl JobOptions {
         program.cwd = program.cwd.or(before.and_then(|before| before.cwd));
         let here = (is_new && program.cwd.is_none()).then(|| PathBuf::from("."));
         if let Some(given) = self.cwd.as_ref().or(here.as_ref()) {
-            let Some(folder) = std::path::absolute(given).ok().filter(|path| path.is_dir()) else {
-                refuse!("the working folder {} does not exist", given.display());
-            };
-            program.cwd = Some(folder.components().collect());
+            program.cwd = Some(folders::absolute(given)?);
         }
         for name in &self.unset_env {
             if program.env.remove(name.trim()).is_none() {

@@ -1,0 +1,66 @@
+//! `backup`
+
+use std::fs;
+use std::os::unix::fs::{MetadataExt, symlink};
+
+use quartzite::Outcome;
+
+use crate::support::{BINARY, Folder, text};
+
+#[test]
+fn a_live_store_can_be_backed_up_twice_to_one_file_and_the_backup_runs() {
+    let folder = Folder::new();
+    folder.add_script("first", "true");
+    let _daemon = folder.daemon("");
+    folder.run_of("first", Outcome::Succeeded);
+    folder.ok("backup \"it's.db\"");
+    folder.ok("add second --at +1h -- echo restored");
+    folder.ok("backup \"it's.db\"");
+    assert_eq!(folder.path("it's.db").metadata().unwrap().mode() & 0o777, 0o600);
+
+    let elsewhere = Folder::new();
+    fs::copy(folder.path("it's.db"), elsewhere.path("quartzite.db")).unwrap();
+    let _restored = elsewhere.daemon("");
+    assert!(elsewhere.ok("history first").contains("SUCCEEDED"));
+    assert!(elsewhere.ok("fire second --wait").contains("restored"));
+}
+
+#[test]
+fn a_backup_that_fails_or_is_killed_part_way_leaves_the_earlier_one_whole() {
+    let folder = Folder::new();
+    folder.add_script("a", "true");
+    folder.ok("backup copy.db");
+    let earlier = fs::read(folder.path("copy.db")).unwrap();
+    let partial_files = || folder.files().iter().filter(|name| name.contains("partial")).count();
+    // A write past the limit on a file's size kills the process, or fails if it ignores SIGXFSZ.
+    for (prelude, status) in [("", None), ("trap '' XFSZ;", Some(1))] {
+        let line = format!("{prelude} ulimit -c 0; ulimit -f 100; exec \"$0\" backup copy.db");
+        let output = folder.program("sh").args(["-c", &line, BINARY]).output().unwrap();
+        assert_eq!(output.status.code(), status, "{}", text(&output.stderr));
+        assert_eq!(fs::read(folder.path("copy.db")).unwrap(), earlier);
+        assert_eq!(partial_files() > 0, status.is_none());
+    }
+}
+
+#[test]
+fn a_backup_replaces_nothing_but_an_earlier_backup() {
+    let folder = Folder::new();
+    folder.refuses("backup copy.db", "quartzite.db");
+    folder.add_script("a", "true");
+    symlink("quartzite.db", folder.path("link.db")).unwrap();
+    fs::write(folder.path("notes"), "keep this\n").unwrap();
+    let _in_use = quartzite::JobStore::open(folder.path("other.db")).unwrap();
+    for (file, cause) in [
+        ("quartzite.db", "the store itself"),
+        ("link.db", "the store itself"),
+        ("quartzite.db-wal", "the store itself"),
+        ("other.db", "in use"),
+        ("notes", "not an earlier backup"),
+        (".", "a folder"),
+        ("gone/", "No such file"),
+        ("gone/copy.db", "No such file"),
+    ] {
+        folder.refuses(&format!("backup {file}"), cause);
+    }
+    assert_eq!(folder.read("notes"), "keep this\n");
+}
