@@ -21,6 +21,8 @@ impl Model {
             ensure!(rows.iter().any(|run| run.id == *id), "a run has vanished: {id}");
         }
 
+        self.check_interrupt(&rows, step)?;
+
         let (mut started, mut ended) = (Vec::new(), Vec::new());
         let last_run = self.last_run;
         for run in rows.iter().filter(|run| run.id > last_run || live.contains(&run.id)) {
@@ -59,6 +61,29 @@ impl Model {
             self.check_next_attempt(run)?;
         }
         self.end_firings();
+        Ok(())
+    }
+
+    /// Checks that an interrupt has left no waiting run in a firing that had begun.
+    fn check_interrupt(&mut self, rows: &[RunRow], step: Step) -> Verdict {
+        for run in rows {
+            let Some(firing) = self.firings.get(&run.firing) else { continue };
+            let is_meant = match step {
+                Step::InterruptJob(job) => firing.job == job && self.jobs.contains_key(&job),
+                Step::InterruptTrigger(index) => {
+                    run.trigger == Some(index) && self.trigger_of(firing).is_some()
+                }
+                _ => false,
+            };
+            if is_meant && firing.runs.values().any(|one| one.started.is_some()) {
+                ensure!(
+                    run.outcome != Outcome::Pending,
+                    "an interrupt left a run waiting: {run:?}"
+                );
+                let is_retry = run.attempt > 1 && run.started.is_none();
+                self.met.extend(is_retry.then_some("an interrupt cancelled a retry"));
+            }
+        }
         Ok(())
     }
 

@@ -40,12 +40,13 @@ const STEPS: u64 = 4000;
 const STEPS_PER_SEED: usize = 200;
 const SPARE_SEEDS: u64 = 200;
 
-const SITUATIONS: [&str; 21] = [
+const SITUATIONS: [&str; 22] = [
     "a run succeeded",
     "a run failed",
     "a run timed out",
     "a run was lost",
     "a run was cancelled",
+    "an interrupt cancelled a retry",
     "a shutdown interrupted a run",
     "a retry succeeded",
     "a recovery succeeded",

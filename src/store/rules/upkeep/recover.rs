@@ -62,17 +62,19 @@ pub(crate) fn after_doubt(
     instance: &str,
     mut known: HashSet<i64>,
 ) -> Result<Vec<(i64, InterruptReason)>> {
-    let mut unknown = Vec::new();
+    let (mut unknown, mut stopped) = (Vec::new(), Vec::new());
     for row in txn.tx.running(PickRunning::OnInstance(instance))? {
         if !known.remove(&row.run.id) {
             let job = lookup::job_row(txn, &row.run.job)?;
             let handler = job.map(JobRow::queued_handler).unwrap_or_default();
+            stopped.extend(row.interrupt.map(|_| row.run.clone()));
             // Its trigger or job may have been removed meanwhile.
             unknown.push(PendingRow { run: row.run, handler, wait: WaitReason::Recheck });
         }
     }
     txn.tx.delete_running(&unknown.iter().map(|row| row.run.id).collect::<Vec<_>>())?;
     txn.tx.insert_pending(&unknown)?;
+    finish::pending(txn, stopped, Outcome::Cancelled, "it was interrupted before it started")?;
     recheck::all(txn)?;
     Ok(known.into_iter().map(|id| (id, InterruptReason::Shutdown)).collect())
 }
