@@ -60,8 +60,14 @@ impl Environment {
 }
 
 fn is_secret(name: &OsStr, value: &OsStr) -> bool {
+    #[cfg(feature = "postgres")]
+    if name == "PGPASSWORD" {
+        return crate::store::pgpassword_is_a_stores();
+    }
+    let could_hold_password =
+        || ["://", "password"].iter().any(|sign| value.to_string_lossy().contains(sign));
     name.as_encoded_bytes().starts_with(b"QUARTZITE_ADMIN_")
-        || (name == "QUARTZITE_DB" && value.to_string_lossy().contains("://"))
+        || (name == "QUARTZITE_DB" && could_hold_password())
 }
 
 /// Spawning reports a folder's fault as if it were the program's, so the folder is tried first.

@@ -20,7 +20,8 @@
 //!
 //! Its arguments are passed as they are, with no shell. It inherits the scheduler's folder and
 //! environment, less every variable that starts with `QUARTZITE_ADMIN_`, and less `QUARTZITE_DB` if
-//! that is a URL. These are added:
+//! that could hold a password. `PGPASSWORD` is left out too if it is a store's password.
+//! These are added:
 //!
 //! | Variable | Value |
 //! |---|---|

@@ -12,6 +12,8 @@ pub use api::changes::Changes;
 pub(crate) use api::turns::{Caller, Upkeep};
 pub use api::verbs::{Acquired, Declined, Fired, Firing};
 pub use driver::database::Durability;
+#[cfg(all(feature = "postgres", feature = "command"))]
+pub(crate) use driver::postgres::pgpassword_is_a_stores;
 pub use options::StoreOptions;
 pub(crate) use rules::dispatch::request::{
     Favoured, LastTurn, Load, Outside, Pool, Purpose, Report, Turn,

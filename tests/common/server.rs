@@ -23,7 +23,7 @@ pub struct Server {
 }
 
 /// Debian keeps the server's programs off the `PATH`. `QUARTZITE_POSTGRES_BIN` names other ones.
-fn program(name: &str) -> PathBuf {
+pub fn program(name: &str) -> PathBuf {
     if let Some(folder) = std::env::var_os("QUARTZITE_POSTGRES_BIN") {
         return Path::new(&folder).join(name);
     }

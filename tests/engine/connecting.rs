@@ -17,6 +17,7 @@ on_postgres!(
     sslmode_means_what_it_does_to_libpq,
     certificates_made_as_postgresqls_manual_says_are_accepted,
     a_host_that_never_answers_is_passed_over,
+    a_password_that_is_changed_in_its_file_needs_no_restart,
     a_connection_to_a_read_only_server_is_not_kept,
     of_several_hosts_one_that_is_read_only_is_passed_over,
     running_out_of_descriptors_is_an_error_that_passes,
@@ -50,7 +51,7 @@ fn the_password_is_in_no_message(db: &Db) {
         (url.replace("/test", "/missing"), "does not exist"),
         (url.replace("postgres://", "postgress://"), "postgres:// URL"),
         (url.replace("@127.0.0.1", "").replace("app:", "127.0.0.1:"), "port"),
-        (format!("host=127.0.0.1 password={PASSWORD}"), "write it as"),
+        (format!("postgres:app:{PASSWORD}"), "write it as"),
         (format!("{url}?sslmode={PASSWORD}"), "sslmode must be"),
         (format!("{url}?password={PASSWORD}&nonsense=1"), "nonsense"),
     ] {
@@ -149,6 +150,21 @@ fn end_the_stores_sessions(db: &Db) {
         "pg_stat_activity WHERE datname = current_database() AND application_name = 'quartzite'";
     db.sql(&format!("SELECT pg_terminate_backend(pid) FROM {sessions}"));
     eventually("they have ended", || db.count(sessions) == 0);
+}
+
+fn a_password_that_is_changed_in_its_file_needs_no_restart(db: &Db) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let set_password = |password: &str| {
+        db.sql(&format!("ALTER ROLE rotated PASSWORD '{password}'"));
+        std::fs::write(&file, format!("*:*:*:rotated:{password}")).unwrap();
+    };
+    db.sql("CREATE ROLE rotated SUPERUSER LOGIN");
+    set_password("first");
+    let url = db.location.replace(&format!("app:{PASSWORD}"), "rotated");
+    let store = JobStore::open(format!("{url}?passfile={}", file.path().display())).unwrap();
+    set_password("second");
+    end_the_stores_sessions(db);
+    store.declare_job(Job::new("j")).unwrap();
 }
 
 fn a_connection_to_a_read_only_server_is_not_kept(db: &Db) {

@@ -49,6 +49,8 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    // Unlike the library's own choice, this runs on any processor. Nothing has installed another.
+    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
     quartzite::command::launcher::launch_if_asked();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,

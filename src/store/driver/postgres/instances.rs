@@ -1,35 +1,48 @@
 //! Statements on instances.
 
+use std::time::Duration;
+
 use super::connection::tx::PgTx;
+use super::connection::watch::{Look, Renewal};
 use crate::Result;
 use crate::clock::{instant, millis};
 use crate::model::InstanceInfo;
 use crate::store::driver::instances::Instances;
 
-/// A restart of the server gives every instance a whole lease in which to come back. After an outage
-/// that leaves the start time as it was, `may_judge_others` does.
-macro_rules! is_alive {
-    () => {
-        "(renewed_time > 0 AND greatest(renewed_time, quartzite_millis(pg_postmaster_start_time())) + lease_ms
-              > quartzite_millis(clock_timestamp()))"
-    };
-}
-
 impl Instances for PgTx<'_> {
     fn instances(&mut self) -> Result<Vec<(InstanceInfo, bool)>> {
-        let sql = concat!(
-            "SELECT instance, handlers, started_time, ",
-            is_alive!(),
-            " FROM quartzite_instances
-             UNION ALL
-             SELECT DISTINCT instance, '[]', 0, false FROM (SELECT instance FROM quartzite_running_runs ORDER BY run_id) runs
-             WHERE instance NOT IN (SELECT instance FROM quartzite_instances)"
-        );
-        self.rows(sql, &[], |mut cells| {
+        // An instance that gives up its lease sets `renewed_time` to 0.
+        let sql = "SELECT instance, handlers, started_time, nullif(renewed_time, 0), lease_ms,
+                          quartzite_millis(pg_postmaster_start_time()), quartzite_millis(clock_timestamp())
+                   FROM quartzite_instances
+                   UNION ALL
+                   SELECT DISTINCT instance, '[]', 0, NULL::BIGINT, 0, 0, 0 FROM (SELECT instance FROM quartzite_running_runs ORDER BY run_id) runs
+                   WHERE instance NOT IN (SELECT instance FROM quartzite_instances)";
+        let mut looks = Vec::new();
+        let found = self.rows(sql, &[], |mut cells| {
             let (id, handlers) =
                 (cells.string(), serde_json::from_str(&cells.text()).unwrap_or_default());
-            (InstanceInfo { id, handlers, started_time: instant(cells.int()) }, cells.flag())
-        })
+            let info = InstanceInfo { id, handlers, started_time: instant(cells.int()) };
+            if let Some(renewed_time) = cells.optional_int() {
+                let (lease, server_start_time, now) = (cells.int(), cells.int(), cells.int());
+                // A time in the future was written before the clock stepped back, who knows when.
+                let is_recent = |time| (0..lease).contains(&now.saturating_sub(time));
+                let look = Look {
+                    renewal: Renewal { renewed_time, server_start_time },
+                    lease: Duration::from_millis(lease.unsigned_abs()),
+                    seems_fresh: is_recent(renewed_time) || is_recent(server_start_time),
+                };
+                looks.push((info.id.clone(), look));
+            }
+            info
+        })?;
+        let watch = &self.leases.watch;
+        watch.record(looks.into_iter());
+        let judge = |info: InstanceInfo| {
+            let seems_alive = watch.seems_alive(&info.id);
+            (info, seems_alive)
+        };
+        Ok(found.into_iter().map(judge).collect())
     }
 
     fn is_registered(&mut self, instance: &str) -> Result<bool> {
@@ -48,17 +61,23 @@ impl Instances for PgTx<'_> {
                 &instance.id,
                 &handlers,
                 &instance.started_time.timestamp_millis(),
-                &millis(self.lease),
+                &millis(self.leases.length),
             ],
         )
         .map(drop)
     }
 
     fn delete_dead_instance(&mut self, instance: &str) -> Result<bool> {
-        self.write(
-            concat!("DELETE FROM quartzite_instances WHERE instance = $1 AND NOT ", is_alive!()),
-            &[&instance],
-        )?;
+        let expired = match self.leases.watch.latest(instance) {
+            Some((_, false)) => return Ok(false),
+            latest => latest.map(|(renewal, _)| renewal),
+        };
+        // It may have renewed since it was last seen.
+        let sql = "DELETE FROM quartzite_instances WHERE instance = $1
+                   AND (renewed_time = 0 OR renewed_time = $2 AND quartzite_millis(pg_postmaster_start_time()) = $3)";
+        let renewed_time = expired.map(|renewal| renewal.renewed_time);
+        let server_start_time = expired.map(|renewal| renewal.server_start_time);
+        self.write(sql, &[&instance, &renewed_time, &server_start_time])?;
         self.notifies = true;
         Ok(!self.is_registered(instance)?)
     }

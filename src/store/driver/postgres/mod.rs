@@ -18,3 +18,5 @@ mod runs;
 mod triggers;
 
 pub(crate) use connection::database::Postgres;
+#[cfg(feature = "command")]
+pub(crate) use connection::settings::sources::pgpassword_is_a_stores;

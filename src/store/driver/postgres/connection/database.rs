@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::connector::Connector;
-use super::lease::Lease;
+use super::lease::{Lease, Leases};
 use super::link::Link as _;
 use super::logic::Inspections;
 use super::pipeline::Connection;
@@ -31,7 +31,7 @@ pub(crate) struct Postgres {
     pub(super) store_id: String,
     pub(super) mode: OpenMode,
     pub(super) inspections: Inspections,
-    pub(super) lease: Duration,
+    pub(super) leases: Leases,
     pub(super) synchronous_commit: &'static str,
     pub(super) opened: Instant,
 }
@@ -62,7 +62,7 @@ impl Postgres {
     /// Every transaction goes on by reading the clock, so a failure here shows before any write.
     fn begin(&self, connection: &mut Connection, access: Access, wait: Duration) -> Result<()> {
         let (wait, lease) =
-            (wait.as_millis().max(1).to_string(), self.lease.as_millis().to_string());
+            (wait.as_millis().max(1).to_string(), self.leases.length.as_millis().to_string());
         if access == Access::Read {
             connection.send("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", &[])?;
             // Before the snapshot is taken: to an older one, a table that a migration has rewritten is empty.
@@ -93,7 +93,7 @@ impl Postgres {
         // Until the transaction has ended cleanly, a panic or a failure discards the connection.
         connection.suspect = true;
         let result = self.begin(&mut connection, access, left.min(LONGEST_LOCK_WAIT));
-        let mut tx = PgTx::new(&mut *connection, access, self.lease);
+        let mut tx = PgTx::new(&mut *connection, access, &self.leases);
         let result = result.and_then(|()| body(&mut tx));
         let wants_to_write = tx.tried_to_write && access == Access::WriteIfNeeded;
         let commit = if tx.notifies { "NOTIFY quartzite; COMMIT" } else { "COMMIT" };
@@ -159,7 +159,7 @@ impl Database for Postgres {
     }
 
     fn announce(&self, instance: &str, on_lapse: OnLapse) -> Result<Box<dyn Presence>> {
-        Ok(Box::new(Lease::start(&self.connector, self.lease, instance, on_lapse)?))
+        Ok(Box::new(Lease::start(&self.connector, &self.leases, instance, on_lapse)?))
     }
 
     fn has_one_writer(&self) -> bool {

@@ -1,5 +1,5 @@
-//! Who is alive. An instance renews a lease, by the server's clock, on a connection of its own, which
-//! also listens for changes.
+//! Keeps an instance alive. It renews a lease on a connection of its own, which also listens for
+//! changes.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -11,11 +11,18 @@ use r2d2::ManageConnection;
 use super::connector::Connector;
 use super::link::Link as _;
 use super::pipeline::Connection;
+use super::watch::Watch;
 use crate::store::driver::database::{OnLapse, Presence};
 use crate::{Error, Result};
 
 /// The longest that either thread goes without looking up.
 const TICK: Duration = Duration::from_millis(100);
+
+/// How long this handle's leases are, and what it has seen of everyone's.
+pub(crate) struct Leases {
+    pub length: Duration,
+    pub watch: Arc<Watch>,
+}
 
 pub(super) struct Lease(Arc<Shared>);
 
@@ -28,28 +35,32 @@ struct Shared {
     came_back: Mutex<Option<Instant>>,
     ended: Condvar,
     heard: Arc<AtomicU64>,
+    watch: Arc<Watch>,
 }
 
 impl Lease {
     pub(super) fn start(
         connector: &Connector,
-        length: Duration,
+        leases: &Leases,
         instance: &str,
         on_lapse: OnLapse,
     ) -> Result<Self> {
         let lease = Self(Arc::new(Shared {
             instance: instance.to_owned(),
-            length,
+            length: leases.length,
             renewed: Mutex::new(Some(Instant::now())),
             came_back: Mutex::default(),
             ended: Condvar::new(),
             heard: connector.heard.clone(),
+            watch: leases.watch.clone(),
         }));
         let (renewer, watchdog, connector) = (lease.0.clone(), lease.0.clone(), connector.clone());
         let thread = |name: &str| std::thread::Builder::new().name(name.into());
         // Two threads, because the one that talks to the server can hang for as long as that does.
         (thread("quartzite-lease").spawn(move || renewer.keep_renewing(&connector)))
-            .and_then(|_| thread("quartzite-lapse").spawn(move || watchdog.watch(&on_lapse)))
+            .and_then(|_| {
+                thread("quartzite-lapse").spawn(move || watchdog.report_lapses(&on_lapse))
+            })
             .map_err(|error| {
                 Error::System(format!("cannot start the threads that keep a lease: {error}"))
             })?;
@@ -92,7 +103,7 @@ impl Shared {
         renewed.is_some()
     }
 
-    fn watch(&self, on_lapse: &OnLapse) {
+    fn report_lapses(&self, on_lapse: &OnLapse) {
         let mut had_lapsed = false;
         while self.rest() {
             let lapsed = self.has_lapsed();
@@ -139,12 +150,15 @@ impl Shared {
     fn renew_and_listen(&self, connection: &mut Connection) -> Result<()> {
         // Some poolers refuse this, and the slow poll then does without.
         connection.batch("LISTEN quartzite").ok();
-        let mut next_renewal = Instant::now();
+        let mut renewed = self.renew(connection)?;
         // Whatever was announced while nobody listened has been missed.
         self.heard.fetch_add(1, Ordering::Relaxed);
         while self.renewed.lock().is_some() {
-            if Instant::now() >= next_renewal {
-                next_renewal = self.renew(connection)? + self.length / 6;
+            // After a step of the server's clock, a new time is what those who look only once go by.
+            if renewed.elapsed() >= self.length / 6
+                || self.watch.has_seemed_stale_since(&self.instance, renewed)
+            {
+                renewed = self.renew(connection)?;
             }
             connection.listen(TICK);
             if connection.is_broken() {

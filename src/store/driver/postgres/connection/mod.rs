@@ -1,6 +1,7 @@
-//! Everything about PostgreSQL but the statements: URLs, TLS, connections, transactions and leases.
+//! Everything about PostgreSQL but the statements: settings, TLS, connections, transactions and leases.
 
 mod connector;
+mod cryptography;
 pub(super) mod database;
 mod format;
 mod grants;
@@ -10,8 +11,9 @@ mod logic;
 mod open;
 mod pipeline;
 mod schema;
+pub(super) mod settings;
 mod tls;
 pub(super) mod tx;
-mod url;
 mod views;
+pub(super) mod watch;
 mod within;

@@ -9,29 +9,24 @@ use scheduled_thread_pool::ScheduledThreadPool;
 use super::connector::Connector;
 use super::database::Postgres;
 use super::format::make_ready;
+use super::lease::Leases;
 use super::logic::Inspections;
 use super::schema::meta;
+use super::settings::target::Target;
 use super::tx::first_text;
-use super::url;
 use crate::store::driver::database::{Durability, OpenSettings};
 use crate::{Error, Result};
 
 impl Postgres {
-    pub(crate) fn open(url: &str, options: &OpenSettings) -> Result<Self> {
-        let target = url::parse(url).map_err(|error| error.while_opening("the postgres URL"))?;
+    pub(crate) fn open(connection_string: &str, options: &OpenSettings) -> Result<Self> {
+        let target = Target::new(connection_string)
+            .map_err(|error| error.while_opening("the PostgreSQL store"))?;
         let location = target.location.clone();
         Self::connect(target, options).map_err(|error| error.while_opening(&location))
     }
 
-    fn connect(target: url::Target, options: &OpenSettings) -> Result<Self> {
-        let (servers, tls) = (target.servers.into(), target.trust.connector()?);
-        let connector = Connector {
-            servers,
-            last_good: Arc::default(),
-            tls,
-            heard: Arc::default(),
-            last_failure: Arc::default(),
-        };
+    fn connect(target: Target, options: &OpenSettings) -> Result<Self> {
+        let connector = Connector::new(target.servers, target.trust.as_ref())?;
         // Not from the pool, which would take its whole timeout to report a mistake.
         let mut first = connector.connect()?;
         // In any other, one cell could be a value that the server refuses to store or send, for ever.
@@ -64,7 +59,7 @@ impl Postgres {
             store_id: meta(&mut first, "store_id")?.unwrap_or_default(),
             mode: options.mode,
             inspections: Inspections::new(),
-            lease: options.lease,
+            leases: Leases { length: options.lease, watch: Arc::default() },
             synchronous_commit: if options.durability == Durability::Full {
                 stronger.unwrap_or("on")
             } else {

@@ -1,4 +1,4 @@
-//! TLS, with the meanings that libpq gives to `sslmode` and its companions.
+//! Sets up TLS, and checks a server's certificate.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,30 +13,36 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    SupportedProtocolVersion,
 };
+use tokio_postgres::config::SslNegotiation;
 use tokio_postgres_rustls::MakeRustlsConnect;
 use x509_cert::der::{Decode, Encode};
 use x509_cert::{Certificate, TbsCertificate, Version};
 
+use super::cryptography;
 use crate::{Error, Result};
 
 /// What is checked of the server's certificate.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) enum Verify {
-    #[default]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Verify {
     Nothing,
     Issuer,
     IssuerAndName,
 }
 
-#[derive(Default)]
-pub(super) struct Trust {
+pub(crate) struct Trust {
+    /// Whether a server that has no TLS is refused.
+    pub is_required: bool,
     pub verify: Verify,
+    /// The file of trusted issuers. Without one, they are the system's.
     pub roots: Option<PathBuf>,
-    pub system_roots: bool,
     /// The client's own certificate and key.
-    pub certificate: Option<PathBuf>,
-    pub key: Option<PathBuf>,
+    pub identity: Option<(PathBuf, PathBuf)>,
+    pub versions: Vec<&'static SupportedProtocolVersion>,
+    /// Whether the host's name is sent in the handshake (SNI).
+    pub sends_name: bool,
+    pub negotiation: SslNegotiation,
 }
 
 fn unusable(path: &Path, error: impl std::fmt::Display) -> Error {
@@ -52,7 +58,7 @@ fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
 impl Trust {
     pub(super) fn connector(&self) -> Result<MakeRustlsConnect> {
         let failure = |error: rustls::Error| Error::Database(format!("cannot set up TLS: {error}"));
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let provider = cryptography::provider()?;
         let (trusted, mut roots) = (self.trusted()?, RootCertStore::empty());
         roots.add_parsable_certificates(trusted.iter().cloned());
         let verifier = Verifier {
@@ -62,34 +68,31 @@ impl Trust {
             algorithms: provider.signature_verification_algorithms,
         };
         let builder = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
+            .with_protocol_versions(&self.versions)
             .map_err(failure)?;
         let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
-        Ok(MakeRustlsConnect::new(match (&self.certificate, &self.key) {
-            (Some(certificate), Some(key)) => {
-                let key =
-                    PrivateKeyDer::from_pem_file(key).map_err(|error| unusable(key, error))?;
+        let mut config = match &self.identity {
+            Some((certificate, key)) => {
+                let key = PrivateKeyDer::from_pem_file(key).map_err(|error| {
+                    unusable(key, format!("{error}; sslkey must be PEM, and not encrypted"))
+                })?;
                 builder.with_client_auth_cert(certificates(certificate)?, key).map_err(failure)?
             }
-            (None, None) => builder.with_no_client_auth(),
-            _ => return Err(Error::Database("give both sslcert and sslkey, or neither".into())),
-        }))
+            None => builder.with_no_client_auth(),
+        };
+        config.enable_sni = self.sends_name;
+        if self.negotiation == SslNegotiation::Direct {
+            config.alpn_protocols = vec![b"postgresql".to_vec()];
+        }
+        Ok(MakeRustlsConnect::new(config))
     }
 
     fn trusted(&self) -> Result<Vec<CertificateDer<'static>>> {
-        let usual = || {
-            std::env::home_dir()
-                .map(|home| home.join(".postgresql/root.crt"))
-                .filter(|path| path.exists())
-        };
-        Ok(match (self.verify, self.roots.clone().or_else(usual).filter(|_| !self.system_roots)) {
-            (Verify::Nothing, _) => Vec::new(),
-            (_, Some(path)) => certificates(&path)?,
-            (Verify::IssuerAndName, None) => rustls_native_certs::load_native_certs().certs,
-            (Verify::Issuer, None) => {
-                return Err(Error::Database("sslmode=verify-ca needs sslrootcert".into()));
-            }
-        })
+        match (self.verify, &self.roots) {
+            (Verify::Nothing, _) => Ok(Vec::new()),
+            (_, Some(path)) => certificates(path),
+            (_, None) => Ok(rustls_native_certs::load_native_certs().certs),
+        }
     }
 }
 

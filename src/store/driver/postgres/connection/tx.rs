@@ -1,11 +1,11 @@
 //! An open transaction, and the few ways in which its statements are run.
 
 use std::borrow::Cow;
-use std::time::Duration;
 
 use postgres::Row;
 use postgres::types::{FromSql, Type};
 
+use super::lease::Leases;
 use super::link::{Link, Params};
 use super::schema::MIGRATIONS;
 use crate::store::driver::cells::{Cell, Cells, Source};
@@ -19,7 +19,7 @@ const SOON_MS: i64 = 2000;
 pub(crate) struct PgTx<'a> {
     pub link: &'a mut dyn Link,
     access: Access,
-    pub lease: Duration,
+    pub leases: &'a Leases,
     /// Whether it is an application's, and so may stay open for a long time.
     pub is_lent: bool,
     pub tried_to_write: bool,
@@ -33,11 +33,11 @@ pub(crate) struct PgTx<'a> {
 }
 
 impl<'a> PgTx<'a> {
-    pub(crate) fn new(link: &'a mut dyn Link, access: Access, lease: Duration) -> Self {
+    pub(crate) fn new(link: &'a mut dyn Link, access: Access, leases: &'a Leases) -> Self {
         Self {
             link,
             access,
-            lease,
+            leases,
             is_lent: false,
             tried_to_write: false,
             notifies: false,

@@ -46,7 +46,7 @@ impl Postgres {
         }
         transaction.batch("SAVEPOINT quartzite; SET LOCAL quartzite.own = on")?;
         let mut savepoint = Savepoint { link: transaction, released: false };
-        let mut tx = PgTx::new(savepoint.link, Access::Write, self.lease);
+        let mut tx = PgTx::new(savepoint.link, Access::Write, &self.leases);
         tx.is_lent = true;
         let value = body(&mut tx)?;
         savepoint
