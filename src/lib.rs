@@ -66,10 +66,10 @@ pub use chrono;
 pub use clock::Clock;
 pub use error::{Error, Result};
 pub use model::{
-    Cause, Completion, Concurrency, Event, FiringId, Health, IfExists, InstanceInfo,
-    InterruptReason, Job, JobQuery, Key, Outcome, OutcomeCount, RunId, RunInfo, RunQuery, Scope,
-    Stopped, StoreFailure, Trigger, TriggerInfo, TriggerQuery, TriggerState, TriggerStatus,
-    WhenBusy,
+    Cause, Completion, Concurrency, Event, FiringId, Health, HealthProblem, IfExists, InstanceInfo,
+    InterruptReason, Job, JobQuery, Key, Outcome, OutcomeCount, OutcomeFilter, ProblemKind, RunId,
+    RunInfo, RunQuery, Scope, Stopped, StoreFailure, Trigger, TriggerInfo, TriggerQuery,
+    TriggerState, TriggerStatus, WhenBusy,
 };
 /// The version of `postgres` whose transactions [`JobStore::within_postgres`] takes.
 #[cfg(feature = "postgres")]

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::problem::{Answer, Problem};
 use crate::human::{Time, parse_length};
 use crate::{
-    FiringId, Job, JobQuery, JobStore, Key, Outcome, RunId, RunInfo, RunQuery, TriggerInfo,
+    FiringId, Job, JobQuery, JobStore, Key, OutcomeFilter, RunId, RunInfo, RunQuery, TriggerInfo,
     TriggerQuery, TriggerState, Zone,
 };
 
@@ -148,7 +148,7 @@ impl RunFilter {
             query = query.firing(FiringId(firing));
         }
         if let Some(outcome) = given(&self.outcome) {
-            query = query.outcome(outcome.parse::<Outcome>()?);
+            query = query.outcome(outcome.parse::<OutcomeFilter>()?);
         }
         let now = store.now();
         let since = time("since", &self.since, |time| time.resolve(zone, now))?;

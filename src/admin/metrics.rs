@@ -8,7 +8,7 @@ use chrono::DateTime;
 
 use super::problem::Answer;
 use super::shared::App;
-use crate::{Health, Outcome, OutcomeCount};
+use crate::{Health, Outcome, OutcomeCount, ProblemKind};
 
 /// Answers the health check. It needs no token, so it says only whether the store can be read.
 pub(super) async fn healthz(State(app): App) -> impl IntoResponse {
@@ -34,8 +34,14 @@ fn render(health: &Health, counts: &[OutcomeCount]) -> String {
         (label("outcome", end.as_str()), runs.sum())
     });
     let missing = health.missing_handlers.iter().map(|name| (label("handler", name), 1));
+    let problems = ProblemKind::ALL.iter().map(|&kind| {
+        let problem = health.problems.iter().find(|problem| problem.kind == kind);
+        (label("kind", kind.as_str()), problem.map_or(0, |problem| problem.count))
+    });
     let gauge = |name, help, value| family(name, "gauge", help, [(String::new(), value)]);
     [
+        gauge("healthy", "1 if there are no problems.", health.is_healthy().into()),
+        family("problems", "gauge", "How many things have each kind of problem.", problems),
         family("triggers", "gauge", "Triggers in each state.", states),
         gauge("triggers_overdue", "Triggers later than the misfire threshold.", health.overdue),
         gauge("runs_pending", "Runs that are waiting to start.", health.pending_runs),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use super::{Outcome, Scope, TriggerState};
+use super::{HealthProblem, Outcome, Scope, TriggerState};
 
 /// What [`JobStore::health`](crate::JobStore::health) found.
 #[derive(Clone, Debug, Serialize)]
@@ -13,6 +13,9 @@ use super::{Outcome, Scope, TriggerState};
 pub struct Health {
     /// When it looked, by the store's clock.
     pub time: DateTime<Utc>,
+    /// Each way in which work that is due is not being done. What a pause holds, and what waits its
+    /// turn behind a run that is going, is no problem.
+    pub problems: Vec<HealthProblem>,
     /// How many triggers are in each state. Every state is listed.
     pub triggers: BTreeMap<TriggerState, u64>,
     /// How many triggers could fire but are later than the misfire threshold.
@@ -38,9 +41,9 @@ impl Health {
         self.triggers.get(&state).copied().unwrap_or(0)
     }
 
-    /// Whether something is running the store, and no trigger is in error or overdue.
+    /// Whether there are no [`problems`](Self::problems).
     pub fn is_healthy(&self) -> bool {
-        !self.instances.is_empty() && self.overdue == 0 && self.count(TriggerState::Error) == 0
+        self.problems.is_empty()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 
-use super::{FiringId, Key, Outcome, RunId, TriggerState};
+use super::{FiringId, Key, Outcome, OutcomeFilter, RunId, TriggerState};
 
 /// Defines a filter: each field is optional and has a setter, and a page holds 100 rows by default.
 macro_rules! query {
@@ -90,10 +90,10 @@ query! {
     /// Which runs [`JobStore::runs`](crate::JobStore::runs) lists, newest first.
     ///
     /// ```
-    /// use quartzite::{JobStore, Outcome, RunQuery};
+    /// use quartzite::{JobStore, OutcomeFilter, RunQuery};
     ///
     /// let store = JobStore::in_memory()?;
-    /// for run in store.runs(&RunQuery::new().job("report").outcome(Outcome::Failed))? {
+    /// for run in store.runs(&RunQuery::new().job("report").outcome(OutcomeFilter::Failures))? {
     ///     println!("{}: {:?}", run.scheduled_time, run.error);
     /// }
     /// # quartzite::Result::<()>::Ok(())
@@ -105,14 +105,31 @@ query! {
         trigger: Key,
         /// Only those of this firing: its shards and their attempts.
         firing: FiringId,
-        /// Only those with this outcome.
-        outcome: Outcome,
+        /// Only those with this [`Outcome`], or with any that is a failure.
+        outcome: OutcomeFilter,
         /// Only those that started at or after this time. One that has not started counts by its due time.
         since: DateTime<Utc>,
         /// Only those that started before this time. One that has not started counts by its due time.
         until: DateTime<Utc>,
         /// Only those older than this run: give the last id of a page to get the next page.
         before: RunId,
+    }
+}
+
+impl RunQuery {
+    /// Queries that together find the same runs, and each ask for one outcome at most. That lets
+    /// each be answered from an index, in order.
+    pub(crate) fn for_each_outcome(&self) -> Vec<Self> {
+        let Some(filter) = self.outcome else { return vec![self.clone()] };
+        let outcomes = Outcome::ALL.iter().filter(|&&outcome| filter.accepts(outcome));
+        outcomes.map(|&outcome| self.clone().outcome(outcome)).collect()
+    }
+
+    pub(crate) fn only_outcome(&self) -> Option<Outcome> {
+        match self.outcome {
+            Some(OutcomeFilter::Only(outcome)) => Some(outcome),
+            _ => None,
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use quartzite::testing::ManualClock;
 use quartzite::{IfExists, Job, JobStore, MisfirePolicy, Outcome, RunId, RunQuery, Trigger};
 
-use crate::support::{Db, World, secs, t0};
+use crate::support::{Db, World, eventually, secs, t0};
 
 on_every_database!(
     the_history_is_filtered_and_paged,
@@ -59,6 +59,9 @@ fn old_runs_and_finished_triggers_are_pruned_and_ids_are_not_reused(db: &Db) {
     let newest = world.runs(&RunQuery::new()).unwrap()[0].run_id;
     assert_eq!((db.count("quartzite_runs"), db.count("quartzite_triggers")), (2, 2));
     world.run(2 * DAY);
+    // With nothing due the clock has leapt, and pruning waits an hour before it believes that.
+    world.run(3600);
+    eventually("it has pruned", || db.count("quartzite_triggers") == 1);
     assert_eq!(db.rows("SELECT trigger_name FROM quartzite_runs UNION ALL SELECT trigger_name FROM quartzite_triggers"), ["declared"; 2]);
     assert!(world.fire_job("ok").unwrap().0 > newest.0);
 }

@@ -33,3 +33,24 @@ ALTER TABLE quartzite_running_runs
 
 -- Removing a job looks for the jobs that chain to it.
 CREATE INDEX quartzite_jobs_chained ON quartzite_jobs (job_id) WHERE coalesce(on_success, on_failure) IS NOT NULL;
+
+-- The size is the sum of the rows. Each connection adds to one of its own.
+CREATE TABLE quartzite_history_size (
+    slot          INTEGER PRIMARY KEY,
+    failures      BIGINT NOT NULL,
+    failure_bytes BIGINT NOT NULL,
+    other_bytes   BIGINT NOT NULL
+) WITH (fillfactor = 50);
+INSERT INTO quartzite_history_size (slot, failures, failure_bytes, other_bytes)
+SELECT 0, count(*) FILTER (WHERE is_failure), coalesce(sum(bytes) FILTER (WHERE is_failure), 0), coalesce(sum(bytes) FILTER (WHERE NOT is_failure), 0)
+FROM (SELECT outcome IN ('FAILED', 'TIMED_OUT', 'LOST') AS is_failure,
+             coalesce(octet_length(error), 0) + coalesce(octet_length(output), 0) + coalesce(octet_length(job_data), 0) AS bytes
+      FROM quartzite_finished_runs) runs;
+
+-- It has one entry for each range of pages, and not for each run, so it adds little to an insert.
+CREATE INDEX quartzite_finished_runs_time ON quartzite_finished_runs USING brin ((coalesce(started_time, due_time)))
+    WITH (autosummarize = on);
+
+ALTER TABLE quartzite_jobs ADD is_temporary BIGINT NOT NULL DEFAULT 0;
+
+ALTER TABLE quartzite_instances ADD progress_time BIGINT;

@@ -178,3 +178,22 @@ CREATE TABLE quartzite_instances (
     started_time INTEGER NOT NULL,
     format       INTEGER NOT NULL
 );
+
+-- One row: how many runs in the history are failures, and the bytes of errors, outputs and data.
+CREATE TABLE quartzite_history_size (
+    failures      INTEGER NOT NULL,
+    failure_bytes INTEGER NOT NULL,
+    other_bytes   INTEGER NOT NULL
+);
+INSERT INTO quartzite_history_size (failures, failure_bytes, other_bytes)
+SELECT coalesce(sum(is_failure), 0), coalesce(sum(is_failure * bytes), 0), coalesce(sum((NOT is_failure) * bytes), 0)
+FROM (SELECT outcome IN ('FAILED', 'TIMED_OUT', 'LOST') AS is_failure,
+             coalesce(length(CAST(error AS BLOB)), 0) + coalesce(length(CAST(output AS BLOB)), 0)
+             + coalesce(length(CAST(job_data AS BLOB)), 0) AS bytes
+      FROM quartzite_finished_runs);
+
+-- Private: 1 if the job is pruned with its one-shot trigger.
+ALTER TABLE quartzite_jobs ADD COLUMN is_temporary INTEGER DEFAULT 0;
+
+-- When a scheduler last showed that it is working. Where it has a lock file, that has the later times.
+ALTER TABLE quartzite_instances ADD COLUMN progress_time INTEGER;

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use chrono::TimeDelta;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Reply;
@@ -13,8 +13,16 @@ use crate::admin::problem::Answer;
 use crate::admin::shared::App;
 use crate::{Health, Zone};
 
-pub(in crate::admin) async fn health(State(app): App) -> Answer<Json<Health>> {
-    app.database.read(|store| Ok(Json(store.health()?))).await
+#[derive(Serialize)]
+pub(in crate::admin) struct Status {
+    healthy: bool,
+    #[serde(flatten)]
+    health: Health,
+}
+
+pub(in crate::admin) async fn health(State(app): App) -> Answer<Json<Status>> {
+    let health = app.database.read(|store| Ok(store.health()?)).await?;
+    Ok(Json(Status { healthy: health.is_healthy(), health }))
 }
 
 #[derive(Deserialize)]

@@ -10,7 +10,9 @@ use super::view::{View, Visitor};
 use super::{chart, links, words};
 use crate::admin::problem::Answer;
 use crate::admin::shared::App;
-use crate::{Health, JobStore, Outcome, RunInfo, RunQuery, TriggerQuery, TriggerState};
+use crate::{
+    Health, JobStore, OutcomeFilter, ProblemKind, RunInfo, RunQuery, TriggerQuery, TriggerState,
+};
 
 /// How many of each kind of trouble are named.
 const FEW: usize = 5;
@@ -129,6 +131,20 @@ fn attention(store: &JobStore, view: &View, health: &Health) -> Answer<Markup> {
             html! { "No instance with the handler has a free worker." },
         ));
     }
+    // These are shown above, in more detail.
+    let shown = [
+        ProblemKind::NoScheduler,
+        ProblemKind::MissingHandlers,
+        ProblemKind::TriggersInError,
+        ProblemKind::OverdueTriggers,
+    ];
+    for problem in health.problems.iter().filter(|problem| !shown.contains(&problem.kind)) {
+        items.push(item(
+            "bad",
+            html! { (problem) },
+            html! { "Work that is due is not being done." },
+        ));
+    }
     Ok(html! {
         section.card {
             header { h2 { "Needs attention" } }
@@ -147,12 +163,8 @@ fn attention(store: &JobStore, view: &View, health: &Health) -> Answer<Markup> {
 
 fn recent_failures(store: &JobStore, view: &View) -> Answer<Vec<RunInfo>> {
     let query = RunQuery::new().since(view.now - TimeDelta::days(1)).limit(FEW);
-    let mut runs = Vec::new();
-    for &outcome in Outcome::ALL.iter().filter(|outcome| outcome.is_failure()) {
-        runs.extend(store.runs(&query.clone().outcome(outcome))?);
-    }
+    let mut runs = store.runs(&query.outcome(OutcomeFilter::Failures))?;
     runs.sort_by_key(|run| std::cmp::Reverse(run.finished_time));
-    runs.truncate(FEW);
     Ok(runs)
 }
 

@@ -11,7 +11,7 @@ use crate::admin::filters::{Page, RunFilter, given, link};
 use crate::admin::input::Params;
 use crate::admin::problem::Answer;
 use crate::admin::shared::App;
-use crate::{JobQuery, JobStore, Key, Outcome, RunId, RunInfo};
+use crate::{JobQuery, JobStore, Key, Outcome, OutcomeFilter, RunId, RunInfo};
 
 const SUGGESTED_JOBS: usize = 50;
 
@@ -38,7 +38,7 @@ fn render(store: &JobStore, view: &View, filter: &RunFilter) -> Answer<impl Into
 fn form(store: &JobStore, filter: &RunFilter) -> Answer<Markup> {
     let jobs = store.jobs(&JobQuery::new().limit(SUGGESTED_JOBS))?;
     let RunFilter { job, job_group, trigger, trigger_group, firing, limit, .. } = filter;
-    let chosen = filter.outcome.parse::<Outcome>().ok();
+    let chosen = filter.outcome.parse::<OutcomeFilter>().ok();
     let without = |clear: fn(&mut RunFilter)| {
         let mut rest = filter.clone();
         clear(&mut rest);
@@ -67,10 +67,8 @@ fn form(store: &JobStore, filter: &RunFilter) -> Answer<Markup> {
                 "Outcome"
                 select name="outcome" {
                     option value="" { "Any outcome" }
-                    @for &outcome in Outcome::ALL {
-                        option value=(outcome.as_str().to_lowercase()) selected[chosen == Some(outcome)] {
-                            (words::keyword(outcome.as_str()))
-                        }
+                    @for (choice, label) in outcome_choices() {
+                        option value=(choice) selected[chosen == Some(choice)] { (label) }
                     }
                 }
             }
@@ -173,4 +171,15 @@ pub(super) fn action(run: &RunInfo) -> Action {
             "Run {job} again? This is a new firing of every shard, with the data that is stored now and any that it was given."
         )),
     }
+}
+
+/// "Failed" is every failure, as in the charts.
+fn outcome_choices() -> impl Iterator<Item = (OutcomeFilter, String)> {
+    Outcome::ALL.iter().flat_map(|&outcome| match outcome {
+        Outcome::Failed => vec![
+            (OutcomeFilter::Failures, "Failed, timed out or lost".into()),
+            (outcome.into(), "Failed only".into()),
+        ],
+        _ => vec![(outcome.into(), words::keyword(outcome.as_str()).to_string())],
+    })
 }

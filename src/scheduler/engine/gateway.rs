@@ -56,6 +56,7 @@ pub(super) struct Gateway {
     last: Report,
     /// A turn has failed in such a way that it may or may not have committed.
     in_doubt: bool,
+    last_turn_failed: bool,
     favoured: Favoured,
     /// Since when each pool has had no free worker.
     full_since: PerKind<Option<i64>>,
@@ -84,6 +85,7 @@ impl Gateway {
             has_kept_failure_job: false,
             last: Report::default(),
             in_doubt: false,
+            last_turn_failed: false,
             favoured: Favoured::Triggers,
             full_since: PerKind::default(),
             changes: None,
@@ -161,6 +163,7 @@ impl Gateway {
         };
         self.last = self.store.turn(self.caller(), &turn)?;
         self.in_doubt = false;
+        self.last_turn_failed = false;
         let report = &mut self.last;
         self.full_since = PerKind::default();
         for (&kind, &since) in kinds.iter().zip(&report.full_since) {
@@ -186,6 +189,7 @@ impl Gateway {
     /// Notes that a turn failed. Only one that never got the lock is sure not to have committed.
     pub(super) fn note_failure(&mut self, error: &Error) {
         self.in_doubt |= !matches!(error, Error::Busy);
+        self.last_turn_failed = true;
     }
 
     /// Whether others may have committed since the last call. It also says so if the store cannot
@@ -212,7 +216,14 @@ impl Gateway {
 
     /// Does the periodic checks, such as for dead instances. True if the store may have changed.
     pub(super) fn sweep(&mut self) -> bool {
-        self.do_upkeep(|store, caller, upkeep| store.sweep(caller, upkeep))
+        // The first record only makes it known as a scheduler, from which more are to be expected.
+        let is_working = !self.last_turn_failed || !self.upkeep.has_noted_progress();
+        self.do_upkeep(|store, caller, upkeep| {
+            if is_working {
+                store.note_progress(caller, upkeep)?;
+            }
+            store.sweep(caller, upkeep)
+        })
     }
 
     /// Prunes a little of the history. True if the store may have changed in any other way.

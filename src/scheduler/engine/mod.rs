@@ -238,6 +238,7 @@ impl Engine {
             retrying: self.trouble.retry_at.is_some(),
             leaving,
         };
+        let mut turned = Ok(());
         if reasons.work_is_due
             || reasons.watch_is_due
             || reasons.store_changed
@@ -245,12 +246,14 @@ impl Engine {
             || reasons.leaving
             || !self.returned.is_empty()
         {
-            self.turn(orders, reasons)?;
+            turned = self.turn(orders, reasons);
         }
-        if (sweeps || self.gateway.pruning_is_behind()) && !leaving {
+        // A turn may have failed for want of the room that pruning would make.
+        let may_prune = !leaving && !matches!(turned, Err(Error::Busy));
+        if (sweeps || self.gateway.pruning_is_behind()) && may_prune {
             self.store_changed |= self.gateway.prune();
         }
-        Ok(())
+        turned
     }
 
     /// The kinds of run that the scheduler may start now, if it has free workers for them.

@@ -7,9 +7,11 @@ use serde::Serialize;
 use crate::model::{FiringId, IfExists, Job, Key, RunId, Scope, Stopped, Trigger};
 use crate::schedule::{Calendar, Schedule};
 use crate::store::JobStore;
+use crate::store::driver::pruning::JobLife;
 use crate::store::rules::catalog::{calendars, declare, jobs, pauses, triggers};
 use crate::store::rules::runs::{by_hand, interrupt};
 use crate::store::rules::txn::Txn;
+use crate::store::rules::upkeep::prune_triggers;
 use crate::{Error, Result};
 
 /// Changes that are made together or not at all; see [`JobStore::transaction`] and
@@ -327,4 +329,26 @@ changes! {
 
     /// Like [`interrupt_job`](Self::interrupt_job), for the runs of one trigger.
     fn interrupt_trigger(key: impl Into<Key> => key.into()) -> Stopped = interrupt::trigger;
+}
+
+impl Changes<'_, '_> {
+    /// Says that a job exists only for its one-shot trigger, so that it is pruned with it. It stays
+    /// all the same if it has another trigger, or another job chains to it.
+    ///
+    /// # Errors
+    /// If there is no such job.
+    pub fn make_job_temporary(&mut self, key: impl Into<Key>) -> Result<()> {
+        let key = key.into();
+        self.apply(|txn| prune_triggers::set_job_life(txn, &key, JobLife::Temporary))
+    }
+
+    /// Undoes [`make_job_temporary`](Self::make_job_temporary): the job stays until it is removed,
+    /// as any job does by default.
+    ///
+    /// # Errors
+    /// If there is no such job.
+    pub fn make_job_durable(&mut self, key: impl Into<Key>) -> Result<()> {
+        let key = key.into();
+        self.apply(|txn| prune_triggers::set_job_life(txn, &key, JobLife::Durable))
+    }
 }

@@ -83,6 +83,7 @@ fn copy(from: &mut dyn Tx, to: &mut dyn Tx, progress: &mut dyn FnMut(u64, u64)) 
             .map(|count| (count.hour.timestamp_millis(), count.outcome, count.runs))
             .collect::<Vec<_>>(),
     )?;
+    to.add_to_history_size(from.measure_history()?)?;
     to.raise_ids(from.highest_ids()?)?;
     while to.tidy()? {}
     Ok(done)

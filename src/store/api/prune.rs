@@ -1,4 +1,4 @@
-//! The public call that prunes a store.
+//! The public calls that prune a store, and give its free space back.
 
 use crate::Result;
 use crate::store::JobStore;
@@ -8,15 +8,19 @@ use crate::store::rules::upkeep::{prune, retention};
 impl JobStore {
     /// Prunes all that has expired, in small transactions, and returns how many runs and triggers
     /// it deleted. A running scheduler does this by itself; see
-    /// [`StoreOptions::keep_history`](crate::StoreOptions::keep_history).
+    /// [`StoreOptions::keep_history`](crate::StoreOptions::keep_history). Unlike a scheduler, this
+    /// believes the clock at once, however far it has leapt.
     pub fn prune(&self) -> Result<usize> {
-        self.write(retention::store)?;
-        let mut total = 0;
-        for mut passes in Passes::complete() {
-            while passes.is_under_way() {
-                let (next, deleted) = self.write(|txn| prune::step(txn, passes))?;
-                (passes, total) = (next, total + deleted);
-            }
+        // The recorded size is wrong if someone has deleted runs by hand.
+        let error = self.read(|txn| Ok(txn.tx.measure_history()?.minus(txn.tx.history_size()?)))?;
+        self.write(|txn| {
+            txn.tx.add_to_history_size(error)?;
+            retention::store(txn)
+        })?;
+        let (mut passes, mut total) = (Passes::complete(), 0);
+        while passes.is_under_way() {
+            let (next, deleted) = self.write(|txn| prune::step(txn, passes))?;
+            (passes, total) = (next, total + deleted);
         }
         Ok(total)
     }

@@ -6,7 +6,7 @@ use crate::clock::instant;
 use crate::model::plan::Edit;
 use crate::model::{
     Health, InstanceInfo, Job, JobQuery, Key, OutcomeCount, RunId, RunInfo, RunQuery, Scope,
-    TriggerInfo, TriggerQuery, TriggerState, TriggerStatus,
+    TriggerInfo, TriggerQuery, TriggerStatus,
 };
 use crate::schedule::Calendar;
 use crate::store::JobStore;
@@ -14,7 +14,7 @@ use crate::store::driver::trigger_row::TriggerRow;
 use crate::store::rules::catalog::{lookup, reconcile};
 use crate::store::rules::runs::history;
 use crate::store::rules::txn::Txn;
-use crate::store::rules::upkeep::instances;
+use crate::store::rules::upkeep::{health, instances};
 use crate::{Error, Result};
 
 impl JobStore {
@@ -116,7 +116,15 @@ impl JobStore {
 
     /// A page of runs, pending and running ones included, newest first.
     pub fn runs(&self, query: &RunQuery) -> Result<Vec<RunInfo>> {
-        self.read(|txn| txn.tx.list_runs(query))
+        self.read(|txn| {
+            let mut runs = Vec::new();
+            for part in query.for_each_outcome() {
+                runs.extend(txn.tx.list_runs(&part)?);
+            }
+            runs.sort_by_key(|run| std::cmp::Reverse(run.run_id));
+            runs.truncate(query.limit);
+            Ok(runs)
+        })
     }
 
     /// How many runs ended in each way in each hour, from the hour of `since` on, oldest first.
@@ -142,28 +150,8 @@ impl JobStore {
     /// # quartzite::Result::<()>::Ok(())
     /// ```
     pub fn health(&self) -> Result<Health> {
-        self.read(|txn| {
-            let mut census =
-                txn.tx.census(txn.now.saturating_sub(txn.settings.misfire_threshold))?;
-            let instances = instances::alive(txn)?;
-            census.handlers.retain(|name| {
-                !name.is_empty() && !instances.iter().any(|one| one.handlers.contains(name))
-            });
-            census.handlers.sort_unstable();
-            census.handlers.dedup();
-            let count = |&state| (state, census.triggers.get(&state).copied().unwrap_or(0));
-            Ok(Health {
-                time: instant(txn.now),
-                triggers: TriggerState::ALL.iter().map(count).collect(),
-                overdue: census.overdue,
-                pending_runs: census.pending_runs,
-                running_runs: census.running_runs,
-                instances,
-                missing_handlers: census.handlers,
-                pauses: txn.tx.pauses()?,
-                last_error: self.inner.last_error.lock().clone(),
-            })
-        })
+        let health = self.read(|txn| health::snapshot(txn))?;
+        Ok(Health { last_error: self.inner.last_error.lock().clone(), ..health })
     }
 }
 

@@ -12,7 +12,7 @@ use crate::store::rules::txn::Txn;
 use crate::store::rules::upkeep::heal::Healing;
 use crate::store::rules::upkeep::instances::Instance;
 use crate::store::rules::upkeep::prune::Passes;
-use crate::store::rules::upkeep::{heal, instances, prune, recover};
+use crate::store::rules::upkeep::{heal, health, instances, prune, recover};
 use crate::{Error, Result};
 
 /// How long a scheduler waits for the write lock before it looks at its timers again.
@@ -32,6 +32,8 @@ pub(crate) struct Caller<'a> {
 pub(crate) struct Upkeep {
     healing: Healing,
     pruning: Passes,
+    /// When the scheduler last recorded that it is working.
+    progress: Option<i64>,
 }
 
 impl Upkeep {
@@ -39,7 +41,11 @@ impl Upkeep {
         self.pruning.add_runs(count);
     }
 
-    /// Whether so many runs have ended that pruning cannot wait for the next sweep.
+    pub(crate) fn has_noted_progress(&self) -> bool {
+        self.progress.is_some()
+    }
+
+    /// Whether there is so much to prune that it cannot wait for the next sweep.
     pub(crate) fn is_behind(&self) -> bool {
         self.pruning.is_behind()
     }
@@ -98,6 +104,17 @@ impl JobStore {
             })?;
         upkeep.healing = healing;
         Ok((changed, events))
+    }
+
+    /// Records, every few seconds, that this scheduler is working.
+    pub(crate) fn note_progress(&self, caller: Caller<'_>, upkeep: &mut Upkeep) -> Result<()> {
+        if health::progress_is_due(upkeep.progress, self.time().now()) {
+            let (time, _) = self.as_scheduler(caller, Access::WriteIfNeeded, |txn| {
+                txn.tx.note_progress(caller.instance.id(), txn.now).map(|()| txn.now)
+            })?;
+            upkeep.progress = Some(time);
+        }
+        Ok(())
     }
 
     /// Takes one small step of pruning, if one is due.

@@ -14,7 +14,7 @@ pub(crate) const TABLES: [Table; 9] = [
     Table {
         name: "quartzite_jobs",
         columns: "job_id, job_name, job_group, handler, job_data, description, concurrency, when_busy, recover, max_retries,
-                  retry_delay_ms, timeout_ms, shards, shard_parameters, on_success, on_failure, declared",
+                  retry_delay_ms, timeout_ms, shards, shard_parameters, on_success, on_failure, declared, is_temporary",
     },
     Table {
         name: "quartzite_triggers",

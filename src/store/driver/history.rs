@@ -14,12 +14,16 @@ pub(crate) trait History {
     /// The data that a finished run was given when it was fired by hand.
     fn given_data(&mut self, id: i64) -> Result<Option<String>>;
 
+    /// The query asks for one outcome at most; see `RunQuery::for_each_outcome`.
     fn list_runs(&mut self, query: &RunQuery) -> Result<Vec<RunInfo>>;
 
     /// Adds to the number of runs that ended in this way in the hour that starts at this time.
     fn add_counts(&mut self, counts: &[(i64, Outcome, u64)]) -> Result<()>;
 
     fn counts(&mut self, since: i64) -> Result<Vec<OutcomeCount>>;
+
+    /// Deletes the counts of the hours from this time on, and returns them.
+    fn take_counts(&mut self, since: i64) -> Result<Vec<OutcomeCount>>;
 }
 
 /// Reads `identity!`, and then instance, start, finish, outcome, error and output.

@@ -19,6 +19,8 @@ const FIRST_STEP: usize = 8;
 const LARGEST_STEP: usize = 32;
 /// How many ids a step may pass over, or change by one statement, without reading their rows.
 pub(crate) const IDS_PER_STEP: usize = 1000;
+/// Such a step also ends once the rows that it has passed over hold this much.
+pub(crate) const BYTES_PER_STEP: usize = BYTES / 4;
 
 /// The time and bytes that the chores of one transaction may still spend.
 #[derive(Debug)]

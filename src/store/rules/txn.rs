@@ -7,6 +7,8 @@ use crate::Result;
 use crate::clock::Time;
 use crate::model::{Event, Key, Outcome};
 use crate::store::driver::database::Tx;
+use crate::store::driver::pruning::HistorySize;
+use crate::store::driver::runs::{End, RunRow};
 
 /// What a store's handle has been told.
 pub(crate) struct Settings {
@@ -20,6 +22,7 @@ pub(crate) struct Settings {
 pub(crate) struct Retention {
     pub millis: Option<i64>,
     pub runs: Option<i64>,
+    pub bytes: Option<i64>,
 }
 
 /// What every rule works in.
@@ -43,6 +46,8 @@ pub(crate) struct Txn<'a> {
     pub events: Vec<Event>,
     /// How many runs have ended, by hour and outcome.
     counts: BTreeMap<(i64, Outcome), u64>,
+    /// What those runs add to the history.
+    added: HistorySize,
 }
 
 impl<'a> Txn<'a> {
@@ -64,18 +69,27 @@ impl<'a> Txn<'a> {
             has_interrupted: false,
             events: Vec::new(),
             counts: BTreeMap::new(),
+            added: HistorySize::default(),
         })
     }
 
     /// Writes what has been gathered for the end of the transaction.
     pub(crate) fn flush(&mut self) -> Result<()> {
+        self.tx.add_to_history_size(std::mem::take(&mut self.added))?;
         let counts = std::mem::take(&mut self.counts).into_iter();
         self.tx
             .add_counts(&counts.map(|((hour, outcome), n)| (hour, outcome, n)).collect::<Vec<_>>())
     }
 
-    pub(crate) fn count(&mut self, time: i64, outcome: Outcome) {
-        *self.counts.entry((time - time.rem_euclid(3_600_000), outcome)).or_default() += 1;
+    /// Counts a run that is being added to the history.
+    pub(crate) fn count(&mut self, run: &RunRow, end: &End<'_>) {
+        let texts = [end.error, end.output, run.data.as_deref()].into_iter().flatten();
+        self.added.add_run(end.outcome, texts.map(str::len).sum::<usize>() as i64);
+        self.count_runs(end.time, end.outcome, 1);
+    }
+
+    pub(crate) fn count_runs(&mut self, time: i64, outcome: Outcome, runs: u64) {
+        *self.counts.entry((time - time.rem_euclid(3_600_000), outcome)).or_default() += runs;
     }
 
     pub(crate) fn emit(&mut self, event: impl FnOnce() -> Event) {

@@ -1,7 +1,7 @@
 //! `history`
 
 use quartzite::human::Time;
-use quartzite::{FiringId, JobStore, Key, Outcome, RunId, RunInfo, RunQuery, Zone};
+use quartzite::{FiringId, JobStore, Key, OutcomeFilter, RunId, RunInfo, RunQuery, Zone};
 
 use crate::failure::{Result, refuse};
 use crate::input::names::{self, Selector};
@@ -23,9 +23,9 @@ pub struct Args {
     #[arg(long, alias = "trigger-name", hide = true, conflicts_with_all = ["name", "job"])]
     trigger: Option<String>,
     /// Only those that are pending, running, succeeded, failed, timed_out, cancelled, interrupted,
-    /// lost or skipped
+    /// lost or skipped. `failed` takes in timed_out and lost, and `failed_only` does not
     #[arg(long, alias = "status")]
-    outcome: Option<Outcome>,
+    outcome: Option<OutcomeFilter>,
     /// Only the shards and attempts of this firing
     #[arg(long, alias = "firing-id", value_name = "ID", value_parser = trimmed::<i64>)]
     firing: Option<i64>,

@@ -15,7 +15,6 @@ const NAMED: usize = 5;
 struct Status {
     location: String,
     healthy: bool,
-    problems: Vec<String>,
     #[serde(flatten)]
     health: Health,
     last_day: BTreeMap<Outcome, u64>,
@@ -24,26 +23,32 @@ struct Status {
 pub fn status(store: &JobStore, out: &mut Out) -> Result {
     let health = store.health()?;
     let mut last_day = BTreeMap::new();
-    for count in store.outcome_counts(health.time - chrono::Duration::days(1))? {
+    let counts = store.outcome_counts(health.time - chrono::Duration::days(1))?;
+    // A wrong clock can leave counts in hours that have not come.
+    for count in counts.into_iter().filter(|count| count.hour <= health.time) {
         *last_day.entry(count.outcome).or_default() += count.runs;
     }
-    let (healthy, problems) = (health.is_healthy(), problems(&health));
-    let status = Status { location: store.location(), healthy, problems, health, last_day };
+    let healthy = health.is_healthy();
+    let problems: Vec<_> = health.problems.iter().map(ToString::to_string).collect();
+    let status = Status { location: store.location(), healthy, health, last_day };
     let printed = if out.is_json() { out.json(&status) } else { print(&status, store, out) };
     // The exit status is the answer, even for a reader who has closed the pipe.
-    if healthy { printed } else { Err(Failure::Unhealthy(status.problems.join("; "))) }
+    if healthy { printed } else { Err(Failure::Unhealthy(problems.join("; "))) }
 }
 
-fn problems(health: &Health) -> Vec<String> {
-    let triggers = |count: u64, what| {
-        (count > 0).then(|| format!("{} {what}", words::count(count, "trigger")))
+/// Here, as in `history --outcome`, "failed" takes in the runs that timed out or were lost.
+fn outcomes(counts: &BTreeMap<Outcome, u64>) -> String {
+    let count = |outcome| counts.get(&outcome).copied().unwrap_or(0);
+    let [timed_out, lost] = [Outcome::TimedOut, Outcome::Lost].map(count);
+    let failed = match timed_out + lost {
+        0 => "failed".into(),
+        _ => format!("failed ({})", tally([("timed out", timed_out), ("lost", lost)])),
     };
-    let problems = [
-        health.instances.is_empty().then(|| "no scheduler is running this store".into()),
-        triggers(health.count(TriggerState::Error), "in error"),
-        triggers(health.overdue, "overdue"),
-    ];
-    problems.into_iter().flatten().collect()
+    tally(Outcome::ALL.iter().filter_map(|&outcome| match outcome {
+        Outcome::Failed => Some((failed.clone(), count(outcome) + timed_out + lost)),
+        _ if outcome.is_failure() => None,
+        _ => Some((outcome.to_string(), count(outcome))),
+    }))
 }
 
 fn tally<T: ToString>(counts: impl IntoIterator<Item = (T, u64)>) -> String {
@@ -61,9 +66,7 @@ fn print(status: &Status, store: &JobStore, out: &mut Out) -> Result {
         true => out.styled_field("Status", GOOD, "healthy")?,
         false => out.styled_field("Status", BAD, "needs attention")?,
     }
-    if health.instances.is_empty() {
-        out.styled_field("Scheduler", BAD, "none is running")?;
-    }
+    health.problems.iter().try_for_each(|problem| out.styled_field("Problem", BAD, problem))?;
     for instance in &health.instances {
         let started = words::relative(instance.started_time, health.time);
         let handlers = instance.handlers.join(", ");
@@ -71,10 +74,7 @@ fn print(status: &Status, store: &JobStore, out: &mut Out) -> Result {
     }
     out.field("Triggers", tally(health.triggers.clone()))?;
     out.field("Runs", tally([("running", health.running_runs), ("pending", health.pending_runs)]))?;
-    out.field("Last day", tally(status.last_day.clone()))?;
-    if health.overdue > 0 {
-        out.styled_field("Overdue", BAD, words::count(health.overdue, "trigger"))?;
-    }
+    out.field("Last day", outcomes(&status.last_day))?;
     if !health.missing_handlers.is_empty() && !health.instances.is_empty() {
         out.styled_field("No handler", HELD, health.missing_handlers.join(", "))?;
     }

@@ -1,34 +1,38 @@
 //! Counts the whole store.
 
+use super::connection::link::Params;
 use super::connection::tx::PgTx;
 use crate::Result;
-use crate::model::TriggerState;
-use crate::store::driver::health::{Census, Counting};
+use crate::store::driver::health::{
+    Census, CensusTimes, Counting, Demand, PROGRESS_TIMES, STATES, TOTALS, demands, state_count,
+    totals,
+};
+
+const DEMANDS: &str = demands!(
+    " next_fire_time IS NOT NULL AND trigger_state IN ('WAITING', 'ACQUIRED') ",
+    "''::TEXT COLLATE \"C\""
+);
 
 impl Counting for PgTx<'_> {
-    fn census(&mut self, overdue_before: i64) -> Result<Census> {
-        let mut census = Census::default();
-        let sql = "SELECT trigger_state, count(*), job_handler, count(*) FILTER (WHERE next_fire_time < $1), count(next_fire_time)
-                   FROM quartzite_triggers GROUP BY trigger_state, job_handler";
-        self.rows(sql, &[&overdue_before], |mut cells| {
-            let state = cells.keyword().unwrap_or(TriggerState::Error);
-            *census.triggers.entry(state).or_default() += cells.number::<u64>();
-            if matches!(state, TriggerState::Waiting | TriggerState::Acquired) {
-                let handler = cells.string();
-                census.overdue += cells.number::<u64>();
-                census.handlers.extend(cells.flag().then_some(handler));
-            }
-        })?;
-        let sql = "SELECT count(*), handler, bool_or(wait_reason IN ('none', 'idle_instance')) FROM quartzite_pending_runs GROUP BY handler";
-        self.rows(sql, &[], |mut cells| {
-            census.pending_runs += cells.number::<u64>();
-            let handler = cells.string();
-            census.handlers.extend(cells.flag().then_some(handler));
-        })?;
-        census.running_runs = self
-            .int("SELECT count(*) FROM quartzite_running_runs", &[])?
-            .unwrap_or(0)
-            .cast_unsigned();
-        Ok(census)
+    fn census(&mut self, times: CensusTimes) -> Result<Census> {
+        // The indexes are far smaller than the tables, whatever stale statistics may say.
+        self.link.send("SET LOCAL enable_seqscan = off", &[])?;
+        self.link.send("SET LOCAL enable_bitmapscan = off", &[])?;
+        let params: Params<'_> =
+            &[&times.now, &times.overdue_before, &times.future_after, &times.farthest];
+        Ok(Census::new(
+            self.rows(STATES, &[], state_count)?,
+            self.rows(TOTALS, &[&times.overdue_before], totals)?.pop().unwrap_or_default(),
+            self.rows(DEMANDS, params, Demand::read)?,
+        ))
+    }
+
+    fn note_progress(&mut self, instance: &str, time: i64) -> Result<()> {
+        let sql = "UPDATE quartzite_instances SET progress_time = $2 WHERE instance = $1";
+        self.send(sql, &[&instance, &time])
+    }
+
+    fn progress_times(&mut self) -> Result<Vec<(String, i64)>> {
+        self.rows(PROGRESS_TIMES, &[], |mut cells| (cells.string(), cells.int()))
     }
 }

@@ -3,43 +3,38 @@
 use super::connection::tx::SqliteTx;
 use super::indexes::may_come_due;
 use crate::Result;
-use crate::model::TriggerState;
-use crate::store::driver::health::{Census, Counting};
-
-/// Hops through an index from one handler to the next.
-const HANDLERS: &str = concat!(
-    "WITH RECURSIVE handlers(name) AS (
-         SELECT ''
-         UNION ALL SELECT (SELECT job_handler FROM quartzite_triggers WHERE job_handler > name AND",
-    may_come_due!(),
-    "ORDER BY job_handler LIMIT 1) FROM handlers WHERE name IS NOT NULL)
-     SELECT name, (SELECT count(*) FROM quartzite_triggers WHERE job_handler = name AND next_fire_time < ?1 AND",
-    may_come_due!(),
-    ") FROM handlers WHERE name IS NOT NULL
-     UNION ALL SELECT DISTINCT handler, 0 FROM quartzite_pending_runs WHERE wait_reason IN ('none', 'idle_instance')"
-);
+use crate::store::driver::health::{
+    Census, CensusTimes, Counting, Demand, PROGRESS_TIMES, STATES, TOTALS, demands, state_count,
+    totals,
+};
 
 impl Counting for SqliteTx<'_> {
-    fn census(&mut self, overdue_before: i64) -> Result<Census> {
-        let sql = "SELECT trigger_state, count(*) FROM quartzite_triggers WHERE trigger_state <> 'WAITING' GROUP BY 1";
-        let counts = self.rows(sql, [], |mut cells| {
-            (cells.keyword().unwrap_or(TriggerState::Error), cells.number::<u64>())
-        })?;
-        let waiting = count(self, "SELECT count(*) FROM quartzite_triggers")?
-            - counts.iter().map(|(_, count)| count).sum::<u64>();
-        let handlers = self.rows(HANDLERS, [overdue_before], |mut cells| {
-            (cells.string(), cells.number::<u64>())
-        })?;
-        Ok(Census {
-            triggers: counts.into_iter().chain([(TriggerState::Waiting, waiting)]).collect(),
-            overdue: handlers.iter().map(|(_, overdue)| overdue).sum(),
-            pending_runs: count(self, "SELECT count(*) FROM quartzite_pending_runs")?,
-            running_runs: count(self, "SELECT count(*) FROM quartzite_running_runs")?,
-            handlers: handlers.into_iter().map(|(name, _)| name).collect(),
+    fn census(&mut self, times: CensusTimes) -> Result<Census> {
+        // SQLite numbers `$1` and the like in the order in which they first appear.
+        let params = [times.now, times.overdue_before, times.future_after, times.farthest];
+        Ok(Census::new(
+            self.rows(STATES, [], state_count)?,
+            self.rows(TOTALS, [times.overdue_before], totals)?.pop().unwrap_or_default(),
+            self.rows(demands!(may_come_due!(), "''"), params, Demand::read)?,
+        ))
+    }
+
+    /// The time is kept on the instance's lock file where there is one, so that an idle scheduler
+    /// does not write to the database. The cell then says only that there is a time to be read.
+    fn note_progress(&mut self, instance: &str, time: i64) -> Result<()> {
+        let sql = "SELECT 1 FROM quartzite_instances WHERE instance = ? AND progress_time IS NULL";
+        if !self.liveness.stamp(instance, time)? || self.exists(sql, [instance])? {
+            let sql = "UPDATE quartzite_instances SET progress_time = ? WHERE instance = ?";
+            self.write(sql, (time, instance))?;
+        }
+        Ok(())
+    }
+
+    fn progress_times(&mut self) -> Result<Vec<(String, i64)>> {
+        self.rows(PROGRESS_TIMES, [], |mut cells| {
+            let instance = cells.string();
+            let time = self.liveness.stamp_of(&instance).unwrap_or(cells.int());
+            (instance, time)
         })
     }
-}
-
-fn count(tx: &SqliteTx<'_>, sql: &str) -> Result<u64> {
-    Ok(tx.int(sql, [])?.unwrap_or(0).cast_unsigned())
 }

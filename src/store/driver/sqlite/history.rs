@@ -106,7 +106,7 @@ impl History for SqliteTx<'_> {
         ];
         let mut runs = runs_between(self, PENDING, ids, query.limit, query)?;
         runs.extend(runs_between(self, RUNNING, ids, query.limit, query)?);
-        if !matches!(query.outcome, Some(Outcome::Pending | Outcome::Running)) {
+        if !matches!(query.only_outcome(), Some(Outcome::Pending | Outcome::Running)) {
             runs.extend(finished_runs(self, ids, query)?);
         }
         runs.sort_unstable_by_key(|run| std::cmp::Reverse(run.run_id));
@@ -127,6 +127,12 @@ impl History for SqliteTx<'_> {
             [since],
             outcome_count,
         )
+    }
+
+    fn take_counts(&mut self, since: i64) -> Result<Vec<OutcomeCount>> {
+        let counts = self.counts(since)?;
+        self.write("DELETE FROM quartzite_run_counts WHERE hour >= ?", [since])?;
+        Ok(counts)
     }
 }
 
@@ -149,7 +155,7 @@ fn runs_between(
         query.firing.map(|firing| firing.0),
         query.since.map(|time| time.timestamp_millis()),
         query.until.map(|time| time.timestamp_millis()),
-        query.outcome.map(Outcome::as_str)
+        query.only_outcome().map(Outcome::as_str)
     ];
     tx.rows(sql, params, run_info)
 }
@@ -159,7 +165,7 @@ fn finished_runs(
     [first, last]: [i64; 2],
     query: &RunQuery,
 ) -> Result<Vec<RunInfo>> {
-    let sql = if query.outcome.is_none_or(|outcome| outcome == Outcome::Succeeded) {
+    let sql = if query.only_outcome().is_none_or(|outcome| outcome == Outcome::Succeeded) {
         FINISHED
     } else {
         UNSUCCESSFUL
@@ -170,7 +176,7 @@ fn finished_runs(
     let mut statement = tx.prepare(SEGMENTS)?;
     let mut segments = statement
         .query(params![
-            last / SEGMENT,
+            last.min(indexed_below - 1).div_euclid(SEGMENT),
             query.job.as_ref().map(term),
             query.trigger.as_ref().map(term),
             query.firing.map(|firing| firing.0),

@@ -14,26 +14,56 @@ pub(super) const SEGMENT: i64 = 4096;
 /// The newest segments are left unindexed: reading them takes a search a few milliseconds.
 const UNINDEXED_SEGMENTS: i64 = 16;
 
-/// Indexes the oldest segment that is due for it. True if another is due.
-pub(super) fn index_next_segment(tx: &mut SqliteTx<'_>) -> Result<bool> {
-    let segment = counter(tx, "indexed_segments")?;
-    let due_below = highest_run_id(tx)? / SEGMENT - UNINDEXED_SEGMENTS;
-    if segment < due_below {
-        index_segment(tx, segment)?;
-        tx.put_note("indexed_segments", &(segment + 1).to_string())?;
+/// A segment is indexed in slices of this many ids, since each run may take a page to itself.
+const SLICE: i64 = SEGMENT / 16;
+
+/// A segment that pruning has thinned to fewer runs than this is indexed afresh.
+const SPARSE: i64 = SLICE;
+
+/// Indexes a slice of the oldest segment that is due for it. True if another is due. A search does
+/// not use a segment's index until it is whole.
+pub(super) fn index_next_slice(tx: &mut SqliteTx<'_>) -> Result<bool> {
+    let indexed_below = counter(tx, "indexed_segments")? * SEGMENT;
+    let first = counter(tx, "indexed_runs")?.max(indexed_below);
+    let due_below = (highest_run_id(tx)? / SEGMENT - UNINDEXED_SEGMENTS) * SEGMENT;
+    let next = first + SLICE;
+    if first < due_below {
+        index_runs(tx, [first, next - 1])?;
+        tx.put_note("indexed_runs", &next.to_string())?;
+        if next % SEGMENT == 0 {
+            tx.put_note("indexed_segments", &(next / SEGMENT).to_string())?;
+        }
     }
-    Ok(segment + 1 < due_below)
+    Ok(next < due_below)
 }
 
-/// Pending and running runs are indexed too, so nothing needs doing when they finish.
-pub(super) fn index_segment(tx: &mut SqliteTx<'_>, segment: i64) -> Result<()> {
+/// Drops from the index what it says of segments that have little left, now that these runs are gone.
+pub(super) fn index_thinned_segments(tx: &mut SqliteTx<'_>, deleted: &[i64]) -> Result<()> {
+    let indexed = counter(tx, "indexed_segments")?;
+    let segments = deleted.chunk_by(|a, b| a / SEGMENT == b / SEGMENT).map(|ids| ids[0] / SEGMENT);
+    for segment in segments.filter(|&segment| segment < indexed) {
+        let sql = "SELECT count(*) FROM (SELECT 1 FROM quartzite_finished_runs WHERE run_id BETWEEN ? AND ? LIMIT ?)";
+        let [first, last] = [segment * SEGMENT, (segment + 1) * SEGMENT - 1];
+        if tx.int(sql, [first, last, SPARSE])? < Some(SPARSE) {
+            tx.write("DELETE FROM quartzite_run_segments WHERE segment = ?", [segment])?;
+            tx.write("DELETE FROM quartzite_run_terms WHERE segment = ?", [segment])?;
+            index_runs(tx, [first, last])?;
+        }
+    }
+    Ok(())
+}
+
+/// Adds runs of one segment to its index. Pending and running runs are indexed too, so nothing needs
+/// doing when they finish.
+fn index_runs(tx: &mut SqliteTx<'_>, ids: [i64; 2]) -> Result<()> {
+    let segment = ids[0] / SEGMENT;
     let sql =
         "SELECT job_group || '.' || job_name, trigger_group || '.' || trigger_name, firing_id,
                       coalesce(started_time, due_time), finished_time IS NULL
                FROM quartzite_runs WHERE run_id BETWEEN ? AND ?";
     let (mut names, mut firings, mut times) = (Vec::new(), Vec::new(), None);
     let mut last_job = String::new();
-    tx.rows(sql, bounds(segment), |mut cells| {
+    tx.rows(sql, ids, |mut cells| {
         let job = cells.text();
         if job != last_job {
             last_job = job.into_owned();
@@ -47,16 +77,10 @@ pub(super) fn index_segment(tx: &mut SqliteTx<'_>, segment: i64) -> Result<()> {
     })?;
     names.sort_unstable();
     names.dedup();
-    tx.write("DELETE FROM quartzite_run_segments WHERE segment = ?", [segment])?;
-    tx.write("DELETE FROM quartzite_run_terms WHERE segment = ?", [segment])?;
-    let sql =
-        "INSERT INTO quartzite_run_segments (segment, first_time, last_time) VALUES (?, ?, ?)";
+    let sql = "INSERT INTO quartzite_run_segments (segment, first_time, last_time) VALUES (?1, ?2, ?3)
+               ON CONFLICT (segment) DO UPDATE SET first_time = min(first_time, ?2), last_time = max(last_time, ?3)";
     tx.write_each(sql, times, |insert, (first, last)| insert.execute([segment, first, last]))?;
     let sql = "INSERT OR IGNORE INTO quartzite_run_terms (segment, term) VALUES (?, ?)";
     tx.write_each(sql, firings, |insert, firing| insert.execute([segment, firing]))?;
     tx.write_each(sql, names, |insert, name| insert.execute((segment, name)))
-}
-
-pub(super) fn bounds(segment: i64) -> [i64; 2] {
-    [segment * SEGMENT, (segment + 1) * SEGMENT - 1]
 }

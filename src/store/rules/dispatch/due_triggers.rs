@@ -238,7 +238,7 @@ fn record_skipped<'r>(
     let ends = reasons.map(|reason| End::because(now, Outcome::Skipped, reason));
     let rows: Vec<_> = runs.iter().zip(ends).collect();
     for (run, end) in &rows {
-        txn.count(now, Outcome::Skipped);
+        txn.count(run, end);
         txn.emit(|| Event::RunFinished(run.finished_info(None, end)));
         if let Some(trigger) = &run.trigger {
             let first_time = instant(run.scheduled);

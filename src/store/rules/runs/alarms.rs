@@ -65,7 +65,7 @@ pub(super) fn clipped(key: &Key) -> Key {
 
 /// Records a failed run that never started, for a fault that would otherwise leave none.
 pub(super) fn record_failure(txn: &mut Txn<'_>, run: &RunRow, end: End<'_>) -> Result<()> {
-    txn.count(end.time, end.outcome);
+    txn.count(run, &end);
     txn.emit(|| Event::RunFinished(run.finished_info(None, &end)));
     txn.tx.insert_finished(&[(run, end)])
 }

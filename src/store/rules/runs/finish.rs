@@ -125,7 +125,7 @@ pub(crate) fn conclude(txn: &mut Txn<'_>, ended: &[Ended<'_>]) -> Result<()> {
     let mut successors = retries::successors(txn, ended)?;
     let mut sharded: BTreeMap<i64, Vec<&Ended<'_>>> = BTreeMap::new();
     for one in ended {
-        txn.count(one.end.time, one.end.outcome);
+        txn.count(one.run, &one.end);
         if successors.contains_key(&one.run.id) {
             continue;
         }

@@ -1,7 +1,12 @@
 //! Chores that a scheduler does beside firing.
 
 pub(crate) mod heal;
+pub(crate) mod health;
 pub(crate) mod instances;
 pub(crate) mod prune;
+mod prune_runs;
+pub(crate) mod prune_triggers;
 pub(crate) mod recover;
 pub(crate) mod retention;
+mod trusted_time;
+mod walk;

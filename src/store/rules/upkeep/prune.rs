@@ -1,82 +1,147 @@
-//! Deletes expired runs and triggers, in small steps.
+//! Paces pruning: when a step is due, and how its budget is shared among the walks.
 
-use super::retention;
+use super::prune_runs::{self, Share};
+use super::trusted_time::{self, LEAP_MS, TrustedTime};
+use super::walk::{Progress, Walk};
+use super::{prune_triggers, retention};
 use crate::Result;
-use crate::store::driver::pruning::Pruned;
+use crate::store::rules::budget::{Budget, IDS_PER_STEP};
 use crate::store::rules::txn::Txn;
 
-/// A step of pruning is due after this many runs, and looks at twice as many, so that it keeps up.
-const RUNS_PER_STEP: usize = 1024;
+/// How often pruning looks for work when runs are being added, and when none are.
+const BUSY_PRUNE_MS: u64 = 1000;
 
-/// How often pruning starts over when runs are being added, and when none are.
-const BUSY_PRUNE_MS: i64 = 1000;
+const IDLE_PRUNE_MS: u64 = 600_000;
 
-const IDLE_PRUNE_MS: i64 = 600_000;
+#[derive(Clone, Copy)]
+enum Chore {
+    ExpiredRuns,
+    Surplus(Share),
+    ExpiredTriggers,
+}
 
-/// Where the passes over runs and triggers have got to.
+/// In this order, since each may change what the next has to do.
+const CHORES: [Chore; 4] = [
+    Chore::ExpiredRuns,
+    Chore::Surplus(Share::Others),
+    Chore::Surplus(Share::Failures),
+    Chore::ExpiredTriggers,
+];
+
+/// Who is pruning.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Pruner {
+    /// It doubts a clock that has leapt, and lets no chore wait for another.
+    #[default]
+    Scheduler,
+    /// Someone who has asked for it. The clock is believed, and each chore is done once, in order.
+    Caller,
+}
+
+/// Where pruning has got to.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Passes {
-    /// The places after which they go on, while they last.
-    runs_after: Option<i64>,
-    triggers_after: Option<i64>,
-    began: Option<i64>,
-    /// Runs that have ended since the last step.
-    new_runs: usize,
+    pruner: Pruner,
+    /// One for each of `CHORES`.
+    walks: [Walk; CHORES.len()],
+    trusted: Option<TrustedTime>,
+    /// How many runs have been added to the history.
+    runs: u64,
+    /// When the walks were last woken.
+    woken: Option<Progress>,
     /// Whether the driver may have housekeeping to do.
     untidy: bool,
 }
 
 impl Passes {
-    /// A whole pass over the runs, and then one over the triggers that it has left with none.
-    pub(crate) fn complete() -> [Self; 2] {
-        let fresh = Self { untidy: true, ..Self::default() };
-        [
-            Self { runs_after: Some(Pruned::START), ..fresh },
-            Self { triggers_after: Some(Pruned::START), ..fresh },
-        ]
+    /// One whole pass, for a caller who has asked for it.
+    pub(crate) fn complete() -> Self {
+        Self { pruner: Pruner::Caller, untidy: true, ..Self::default() }
     }
 
     pub(crate) fn add_runs(&mut self, count: usize) {
-        self.new_runs += count;
+        self.runs += count as u64;
     }
 
-    /// Whether so many runs have ended that pruning cannot wait for the next sweep.
+    fn new_runs(&self) -> u64 {
+        self.runs - self.woken.map_or(0, |woken| woken.runs)
+    }
+
+    /// Whether there is so much to prune that it cannot wait for the next sweep.
     pub(crate) fn is_behind(&self) -> bool {
-        self.new_runs >= RUNS_PER_STEP
+        self.new_runs() >= IDS_PER_STEP as u64 || (self.woken.is_some() && self.is_under_way())
     }
 
     pub(crate) fn is_under_way(&self) -> bool {
-        self.runs_after.or(self.triggers_after).is_some() || self.untidy
+        self.untidy || self.walks.iter().any(|walk| !walk.has_caught_up)
     }
 
-    /// Begins a pass if one is due at this tick of the store's clock.
+    /// Wakes the walks if that is due at this tick of the store's clock.
     pub(crate) fn begin_if_due(mut self, ticks: i64) -> Self {
-        let rest = if self.new_runs > 0 { BUSY_PRUNE_MS } else { IDLE_PRUNE_MS };
-        if self.is_behind() || self.began.is_none_or(|began| (ticks - began).abs() >= rest) {
-            self.runs_after.get_or_insert(Pruned::START);
-            (self.began, self.untidy) = (Some(ticks), true);
+        let rest = if self.new_runs() > 0 { BUSY_PRUNE_MS } else { IDLE_PRUNE_MS };
+        if self.new_runs() >= IDS_PER_STEP as u64
+            || self.woken.is_none_or(|woken| ticks.abs_diff(woken.ticks) >= rest)
+        {
+            let now = Progress { ticks, runs: self.runs };
+            self.walks.iter_mut().for_each(|walk| walk.wake(now));
+            (self.woken, self.untidy) = (Some(now), true);
         }
         self
     }
 }
 
-/// One step of each pass that is under way. Returns how many rows it deleted, too.
+/// Prunes for one budget. Returns how many runs and triggers it deleted, too.
 pub(crate) fn step(txn: &mut Txn<'_>, mut passes: Passes) -> Result<(Passes, usize)> {
-    let expiry = retention::expiry(txn)?;
-    let limit = 2 * passes.new_runs.max(RUNS_PER_STEP / 2);
+    let mut budget = Budget::new();
+    // The time runs from the first step.
+    budget.next_step();
+    let trusted = match passes.pruner {
+        Pruner::Scheduler => trusted_time::advance(txn, passes.trusted)?,
+        Pruner::Caller => TrustedTime::at(txn.now),
+    };
+    passes.trusted = Some(trusted);
+    if !trusted.is_ahead_of(txn.now) {
+        bring_back_future_counts(txn)?;
+    }
+    let limits = retention::limits(txn, trusted.surely(txn.now))?;
     let mut deleted = 0;
-    if let Some(after) = passes.runs_after {
-        let pruned = txn.tx.prune_runs(expiry, after, limit)?;
-        (passes.runs_after, deleted) = (pruned.resume_after, pruned.deleted);
-        passes.triggers_after.get_or_insert(Pruned::START);
+    let mut earlier_is_under_way = false;
+    for (chore, walk) in CHORES.into_iter().zip(&mut passes.walks) {
+        if earlier_is_under_way && passes.pruner == Pruner::Caller {
+            break;
+        }
+        // Each walk gets one stretch, whatever the others have spent, so that none is starved.
+        while !walk.has_caught_up {
+            deleted += match chore {
+                Chore::ExpiredRuns => prune_runs::expired(txn, walk, limits, &mut budget),
+                Chore::Surplus(share) => prune_runs::surplus(txn, walk, share, limits, &mut budget),
+                Chore::ExpiredTriggers => prune_triggers::expired(txn, walk, limits, &mut budget),
+            }?;
+            if budget.next_step().is_none() {
+                break;
+            }
+        }
+        earlier_is_under_way |= !walk.has_caught_up;
     }
-    // A trigger expires with its last run, so under load this pass goes at the pace of that one.
-    let limit = if passes.is_behind() { 2 * deleted } else { limit };
-    if let Some(after) = passes.triggers_after.filter(|_| limit > 0) {
-        let pruned = txn.tx.prune_triggers(expiry, after, limit)?;
-        (passes.triggers_after, deleted) = (pruned.resume_after, deleted + pruned.deleted);
+    // Runs that are still to go may leave more triggers with none.
+    let [.., triggers] = &mut passes.walks;
+    triggers.has_caught_up &= !earlier_is_under_way;
+    while passes.untidy {
+        passes.untidy = txn.tx.tidy()?;
+        if budget.next_step().is_none() {
+            break;
+        }
     }
-    passes.untidy = passes.untidy && txn.tx.tidy()?;
-    passes.new_runs = 0;
     Ok((passes, deleted))
+}
+
+/// Counts runs that a wrong clock has put in a future hour as having ended now.
+fn bring_back_future_counts(txn: &mut Txn<'_>) -> Result<()> {
+    let future = txn.now.saturating_add(LEAP_MS);
+    if !txn.tx.counts(future)?.is_empty() {
+        for count in txn.tx.take_counts(future)? {
+            txn.count_runs(txn.now, count.outcome, count.runs);
+        }
+    }
+    Ok(())
 }

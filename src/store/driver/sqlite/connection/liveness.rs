@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 
@@ -32,6 +33,25 @@ impl Liveness {
                 Box::new(Listed { alive: alive.clone(), instance: instance.to_owned() })
             }
         })
+    }
+
+    /// Keeps a Unix millisecond on an instance's lock file, as the time when it was modified. False
+    /// if there is no such file.
+    pub(crate) fn stamp(&self, instance: &str, time: i64) -> Result<bool> {
+        let Self::Files(database) = self else { return Ok(false) };
+        let path = lock_path(database, instance);
+        let time = UNIX_EPOCH + Duration::from_millis(time.try_into().unwrap_or(0));
+        match File::options().write(true).open(&path).and_then(|file| file.set_modified(time)) {
+            Ok(()) => Ok(true),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            Err(error) => Err(Error::System(format!("cannot touch {}: {error}", path.display()))),
+        }
+    }
+
+    pub(crate) fn stamp_of(&self, instance: &str) -> Option<i64> {
+        let Self::Files(database) = self else { return None };
+        let modified = fs::metadata(lock_path(database, instance)).ok()?.modified().ok()?;
+        modified.duration_since(UNIX_EPOCH).ok()?.as_millis().try_into().ok()
     }
 
     /// Removes what a dead instance has left behind.

@@ -1,0 +1,87 @@
+//! Judges whether the work that is due is being done.
+
+use super::instances;
+use crate::Result;
+use crate::clock::instant;
+use crate::model::{Health, HealthProblem, ProblemKind, TriggerState};
+use crate::store::driver::health::{CensusTimes, Demand};
+use crate::store::rules::txn::Txn;
+
+/// How often a scheduler records that it is working.
+const PROGRESS_EVERY_MS: u64 = 5000;
+
+/// One that has not done so for this long is frozen, or its turns fail.
+const STALLED_AFTER_MS: u64 = 30_000;
+
+/// A trigger that fired in the future is among those whose next time is farthest off, so only this
+/// many of each handler's are read.
+const FARTHEST_TRIGGERS: i64 = 2000;
+
+/// Whether a scheduler should record its progress, if it last did so at this time.
+pub(crate) fn progress_is_due(last: Option<i64>, now: i64) -> bool {
+    last.is_none_or(|last| now.abs_diff(last) >= PROGRESS_EVERY_MS)
+}
+
+/// All of a snapshot but `last_error`, which the store does not hold.
+pub(crate) fn snapshot(txn: &mut Txn<'_>) -> Result<Health> {
+    let (now, threshold) = (txn.now, txn.settings.misfire_threshold);
+    let future_after = now.saturating_add(threshold);
+    // Runs in a future hour show that the clock has been wrong, and then every trigger is read.
+    let clock_was_wrong = !txn.tx.counts(future_after)?.is_empty();
+    let census = txn.tx.census(CensusTimes {
+        now,
+        overdue_before: now.saturating_sub(threshold),
+        future_after,
+        farthest: if clock_was_wrong { i64::MAX } else { FARTHEST_TRIGGERS },
+    })?;
+    let instances = instances::alive(txn)?;
+    let mut stalled = txn.tx.progress_times()?;
+    stalled.retain(|(id, time)| {
+        now.abs_diff(*time) > STALLED_AFTER_MS && instances.iter().any(|one| one.id == *id)
+    });
+    let stalled: Vec<String> = stalled.into_iter().map(|(id, _)| id).collect();
+
+    let unserved = || {
+        census.demands.iter().filter(|demand| {
+            !demand.handler.is_empty()
+                && !instances.iter().any(|one| one.handlers.contains(&demand.handler))
+        })
+    };
+    let missing_handlers = handler_names(unserved());
+    // With no scheduler at all every handler is missing, which would say nothing more.
+    let wanted = handler_names(unserved().filter(|demand| demand.due > 0 && !instances.is_empty()));
+    let sum = |count: fn(&Demand) -> u64| census.demands.iter().map(count).sum::<u64>();
+    let in_state = |state| census.triggers.get(&state).copied().unwrap_or(0);
+    let overdue = sum(|demand| demand.overdue_triggers);
+    let problems = [
+        HealthProblem::counted(ProblemKind::NoScheduler, instances.is_empty().into()),
+        HealthProblem::named(ProblemKind::StalledInstances, &stalled),
+        HealthProblem::named(ProblemKind::MissingHandlers, &wanted),
+        HealthProblem::counted(ProblemKind::TriggersInError, in_state(TriggerState::Error)),
+        HealthProblem::counted(ProblemKind::OverdueTriggers, overdue),
+        HealthProblem::counted(ProblemKind::OverdueRuns, sum(|demand| demand.overdue_runs)),
+        HealthProblem::counted(ProblemKind::WaitingEdits, census.waiting_edits),
+        HealthProblem::counted(ProblemKind::Stuck, census.stuck),
+        HealthProblem::counted(ProblemKind::FiredInFuture, sum(|demand| demand.fired_in_future)),
+    ];
+    Ok(Health {
+        time: instant(now),
+        problems: problems.into_iter().flatten().collect(),
+        triggers: TriggerState::ALL.iter().map(|&state| (state, in_state(state))).collect(),
+        overdue,
+        pending_runs: census.pending_runs,
+        running_runs: census.running_runs,
+        instances,
+        missing_handlers,
+        pauses: txn.tx.pauses()?,
+        last_error: None,
+    })
+}
+
+/// In order, and each once.
+fn handler_names<'d>(demands: impl Iterator<Item = &'d Demand>) -> Vec<String> {
+    let mut names: Vec<String> = demands.map(|demand| demand.handler.clone()).collect();
+    names.sort_unstable();
+    names.dedup();
+    names
+}
