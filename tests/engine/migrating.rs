@@ -11,6 +11,7 @@ use crate::support::{Child, Db, PATIENCE, World, assert_fails, eventually};
 
 on_every_database!(
     a_migration_names_the_live_schedulers_that_it_waits_for,
+    a_scheduler_of_format_1_cannot_register_after_a_migration,
     a_migration_reports_every_step_and_a_new_store_none,
     a_kill_at_any_point_of_a_migration_loses_nothing,
     a_migration_keeps_what_the_application_has_built_on_the_tables,
@@ -70,9 +71,7 @@ fn a_scheduler_that_starts_during_a_migration_undoes_it() {
     assert_eq!(format(db), "1");
 }
 
-#[test]
-fn a_scheduler_of_format_1_cannot_register_after_a_migration() {
-    let db = &Db::sqlite("");
+fn a_scheduler_of_format_1_cannot_register_after_a_migration(db: &Db) {
     load_format_1(db);
     drop(db.open());
     assert_fails(register_as_format_1(db), "format");
@@ -221,10 +220,35 @@ fn a_newer_format_stops_a_scheduler_and_every_handle(db: &Db) {
 }
 
 #[cfg(feature = "postgres")]
-mod roles {
+mod locks_and_roles {
     use super::*;
 
-    on_postgres!(a_migration_keeps_grants_and_owners_and_extends_them_to_what_is_new);
+    on_postgres!(
+        a_call_that_waited_for_a_migration_sees_the_new_format,
+        a_migration_keeps_grants_and_owners_and_extends_them_to_what_is_new,
+    );
+
+    fn a_call_that_waited_for_a_migration_sees_the_new_format(db: &Db) {
+        let store = db.open();
+        let pause = || store.pause(quartzite::Scope::All).map(drop);
+        // Their statements are then prepared, as those of a handle that has long been open are.
+        pause()
+            .and_then(|()| store.pauses())
+            .and_then(|_| store.resume(quartzite::Scope::All))
+            .unwrap();
+        db.sql("BEGIN; LOCK TABLE quartzite_meta; UPDATE quartzite_meta SET value = '3' WHERE name = 'format'");
+        std::thread::scope(|scope| {
+            let calls = [scope.spawn(|| store.pauses().map(drop)), scope.spawn(pause)];
+            eventually("a call waits", || {
+                db.count("pg_locks WHERE NOT granted AND relation = 'quartzite_meta'::regclass") > 0
+            });
+            db.sql("COMMIT");
+            for call in calls {
+                assert_fails(call.join().unwrap(), "now has format 3");
+            }
+        });
+        assert_eq!(db.count("quartzite_pauses"), 0);
+    }
 
     fn a_migration_keeps_grants_and_owners_and_extends_them_to_what_is_new(db: &Db) {
         load_format_1(db);

@@ -54,3 +54,6 @@ CREATE INDEX quartzite_finished_runs_time ON quartzite_finished_runs USING brin 
 ALTER TABLE quartzite_jobs ADD is_temporary BIGINT NOT NULL DEFAULT 0;
 
 ALTER TABLE quartzite_instances ADD progress_time BIGINT;
+
+-- This keeps schedulers of format 1 from registering. The table is empty while this runs.
+ALTER TABLE quartzite_instances ADD format BIGINT NOT NULL;

@@ -54,7 +54,7 @@ impl Instances for PgTx<'_> {
 
     fn insert_instance(&mut self, instance: &InstanceInfo) -> Result<()> {
         let handlers = serde_json::Value::from(instance.handlers.as_slice()).to_string();
-        let sql = "INSERT INTO quartzite_instances (instance, handlers, started_time, lease_ms, renewed_time) VALUES ($1, $2, $3, $4, quartzite_millis(clock_timestamp())) ON CONFLICT DO NOTHING";
+        let sql = "INSERT INTO quartzite_instances (format, instance, handlers, started_time, lease_ms, renewed_time) VALUES (2, $1, $2, $3, $4, quartzite_millis(clock_timestamp())) ON CONFLICT DO NOTHING";
         self.write(
             sql,
             &[

@@ -115,6 +115,11 @@ pub(super) fn keep(link: &mut dyn Link, occasion: Occasion, patience: Duration) 
         fault.iter().try_for_each(|fault| restore(link, fault))?;
         Ok(fault)
     });
+    if matches!(restored, Err(Error::Busy)) {
+        tracing::warn!(
+            "cannot restore the store's logic while another transaction is using its tables; {seen}"
+        );
+    }
     restored.map_err(|error| seen.not_restored(error))?.inspect(Fault::log_restored);
     Ok(())
 }
