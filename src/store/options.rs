@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::JobStore;
 use super::driver::database::{Database, Durability, OpenSettings};
 use super::driver::format::OpenMode;
-use super::driver::sqlite::Sqlite;
+use super::driver::sqlite::{Location, Sqlite};
 use super::rules::txn::{Retention, Settings};
 use crate::clock::{Clock, Time, millis};
 use crate::{Error, Result};
@@ -175,6 +175,7 @@ impl StoreOptions {
             reason: reason.into(),
         };
         let database: Box<dyn Database> = match url {
+            _ if location.to_str().is_some_and(Location::is_url) => self.open_sqlite(location)?,
             None if is_connection_string(&location.to_string_lossy().to_lowercase()) => {
                 return Err(refuse(
                     "postgres".into(),
@@ -203,11 +204,13 @@ impl StoreOptions {
     }
 
     fn open_sqlite(&self, location: &Path) -> Result<Box<dyn Database>> {
-        let is_memory = location.as_os_str() == ":memory:";
-        Ok(Box::new(if is_memory {
-            Sqlite::in_memory()?
-        } else {
-            Sqlite::open(location, &self.open)?
+        let refuse = |reason| Error::Open { location: "the SQLite URL".into(), reason };
+        Ok(Box::new(match Location::parse(location).map_err(refuse)? {
+            Location::Memory => Sqlite::in_memory()?,
+            Location::File(path, mode) => {
+                let settings = OpenSettings { mode: mode.max(self.open.mode), ..self.open.clone() };
+                Sqlite::open(&path, &settings)?
+            }
         }))
     }
 

@@ -5,6 +5,7 @@ mod backup;
 mod cluster;
 mod daemon;
 mod names;
+mod opening;
 mod printing;
 mod programs;
 mod quickstart;

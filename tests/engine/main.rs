@@ -16,6 +16,7 @@ mod connecting;
 mod copying;
 mod crashes;
 mod declaring;
+mod file_paths;
 mod firing;
 mod formats;
 mod history;

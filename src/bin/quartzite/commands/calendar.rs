@@ -3,6 +3,7 @@
 use quartzite::{Calendar, JobStore};
 use serde_json::json;
 
+use crate::database::Database;
 use crate::failure::{Result, refuse};
 use crate::output::table::{Cell, Column, Fit, Table};
 use crate::output::{BAD, Out};
@@ -45,7 +46,11 @@ enum Action {
     },
 }
 
-pub fn calendar(args: &Args, store: &JobStore, out: &mut Out) -> Result {
+pub fn calendar(args: &Args, database: &Database, out: &mut Out) -> Result {
+    let store = &match args.action {
+        None | Some(Action::List | Action::Show { .. }) => database.read()?,
+        Some(_) => database.open()?,
+    };
     match &args.action {
         None | Some(Action::List) => list(store, out),
         Some(Action::Show { name }) => {

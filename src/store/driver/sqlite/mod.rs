@@ -23,3 +23,4 @@ mod tests;
 mod triggers;
 
 pub(crate) use connection::database::Sqlite;
+pub(crate) use connection::location::Location;

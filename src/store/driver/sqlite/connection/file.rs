@@ -49,7 +49,7 @@ pub(super) fn create_if_missing(path: &Path) -> io::Result<bool> {
 /// The absolute path, with no links in it. On Windows the standard library would begin it with
 /// `\\?\`, which some versions of SQLite take for a network path, and then leak read locks.
 pub(super) fn resolve(path: &Path) -> io::Result<PathBuf> {
-    fs::canonicalize(path)
+    dunce::canonicalize(path)
 }
 
 /// Where SQLite keeps the file's write-ahead log, for as long as anyone has the file open.

@@ -8,6 +8,7 @@ mod format;
 #[cfg(test)]
 pub(super) mod injected;
 mod liveness;
+pub(super) mod location;
 mod logic;
 mod open;
 mod pace;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use parking_lot::Mutex;
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use r2d2_sqlite::SqliteConnectionManager;
 use scheduled_thread_pool::ScheduledThreadPool;
 
@@ -97,11 +98,7 @@ impl Sqlite {
         let (connection, format) = match opened {
             Some(opened) => opened,
             None => {
-                let name = path
-                    .to_string_lossy()
-                    .replace('%', "%25")
-                    .replace('?', "%3F")
-                    .replace('#', "%23");
+                let name = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
                 open(
                     format!("file:{name}?immutable=1").as_ref(),
                     READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
