@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use croner::Cron;
-use quartzite::{Schedule, Zone};
+use quartzite::{Calendar, Schedule, Trigger, Zone};
 
 /// A name, the schedule, and the same in croner's spelling.
 const KINDS: [(&str, &str, Option<&str>); 16] = [
@@ -69,6 +69,45 @@ fn main() {
             time(&[text; 200], |text| text.parse::<Schedule>()),
             time(&instants, |after| next(&utc, after)),
             time(&instants, |after| next(&new_york, after)),
+        );
+    }
+    calendars(start);
+}
+
+/// The cost of a search that a calendar makes long, and of a long calendar.
+fn calendars(start: DateTime<Utc>) {
+    let rows = |format: &str| {
+        let days = start.date_naive().iter_days().step_by(7).take(10_000);
+        days.map(|day| day.format(format).to_string()).collect::<String>()
+    };
+    let cases = [
+        ("*/15 9-17 * * *", "06:00-22:00", None),
+        ("every 1ms", "MON-SUN", None),
+        ("every 1 week", "FRI", None),
+        ("every 1 year", "days 1", None),
+        ("every 24h", "17:00-02:00", None),
+        ("0/2 * * * * ?", "cron 0/2 * * ? * *", None),
+        ("every 14s", "cron 0/2 * * ? * *", None),
+        ("every 1s from 09:00 to 17:00", "09:00-17:00", None),
+        ("every 3600001ms", "cron * 0-58 * ? * *", None),
+        ("every 8s", "cron 0/8 0/2 * ? * *; cron 4/8 1/2 * ? * *", None),
+        ("0 9 * * *", "10,000 Fridays, a row each", Some(rows("%F;"))),
+        ("0 9 * * FRI", "10,000 Fridays, a row each", Some(rows("%F;"))),
+    ];
+    println!("\n| Schedule | Calendar | Parse | Next, UTC | Next, New York |");
+    println!("|---|---|--:|--:|--:|");
+    for (schedule, name, text) in cases {
+        let text = text.as_deref().unwrap_or(name);
+        let calendar: Calendar = text.parse().unwrap();
+        let next = |zone: &str| {
+            let trigger = Trigger::new("t", schedule).unwrap().time_zone(zone).unwrap();
+            time(&[start], |after| trigger.preview(Some(&calendar), *after).unwrap().next())
+        };
+        let parse = time(&[text], |text| text.parse::<Calendar>());
+        println!(
+            "| `{schedule}` | {name} | {parse} | {} | {} |",
+            next("UTC"),
+            next("America/New_York")
         );
     }
 }

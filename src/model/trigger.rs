@@ -104,13 +104,21 @@ impl Trigger {
     /// Sets the zone, given as a [`Zone`] or by its IANA name.
     ///
     /// # Errors
-    /// If there is no zone of that name.
+    /// If there is no zone of that name, or the name is an abbreviation or an offset.
     pub fn time_zone<Z>(self, zone: Z) -> Result<Self>
     where
         Z: TryInto<Zone, Error: std::fmt::Display>,
     {
         let zone = zone.try_into().map_err(|error| self.invalid(error))?;
         Ok(Self { time_zone: zone.name().to_owned(), ..self })
+    }
+
+    /// The zone in which its schedule and calendar are read.
+    ///
+    /// # Errors
+    /// If there is no zone of that name.
+    pub fn zone(&self) -> Result<Zone> {
+        Zone::from_stored(&self.time_zone).map_err(|error| self.invalid(error))
     }
 
     /// Sets the time from which it fires.
@@ -163,7 +171,7 @@ impl Trigger {
         after: DateTime<Utc>,
     ) -> Result<impl Iterator<Item = DateTime<Utc>> + use<>> {
         let schedule = self.schedule.parse().map_err(|error| self.invalid(error))?;
-        let zone = self.time_zone.parse().map_err(|error| self.invalid(error))?;
+        let zone = self.zone()?;
         let after = after.timestamp_millis();
         let table = self.timetable(schedule, zone, calendar.cloned(), after);
         let first = table.next_after(after);

@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use chrono::{NaiveDate, NaiveTime, Weekday};
 
 use super::error::{Result, ScheduleError};
 use super::exclusions::Exclusions;
 use super::rule::Rule;
-use super::text::text_conversions;
+use super::text::{plain, text_conversions};
 use super::window::{time_of_day, weekday_mask};
 
 /// Times at which a trigger must not fire, read in the trigger's zone.
@@ -37,21 +37,27 @@ use super::window::{time_of_day, weekday_mask};
 #[derive(Clone, Default)]
 pub struct Calendar(Arc<Contents>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Contents {
     /// The calendar's rules, of which no two have the same text.
     rules: Vec<Rule>,
-    exclusions: Exclusions,
+    texts: HashSet<String>,
+    /// Merged on first use, so that adding rules one at a time costs no more than all at once.
+    exclusions: OnceLock<Exclusions>,
 }
 
 impl Calendar {
     fn new(rules: impl IntoIterator<Item = Rule>) -> Self {
-        let mut seen = HashSet::new();
-        let rules: Vec<Rule> = (rules.into_iter())
-            .filter(|rule| !rule.text.is_empty() && seen.insert(rule.text.clone()))
-            .collect();
-        let exclusions = Exclusions::of(&rules);
-        Self(Arc::new(Contents { rules, exclusions }))
+        Self::default().with(rules)
+    }
+
+    fn with(mut self, more: impl IntoIterator<Item = Rule>) -> Self {
+        let Contents { rules, texts, exclusions } = Arc::make_mut(&mut self.0);
+        let more = more.into_iter().filter(|rule| !rule.text.is_empty());
+        texts.reserve(more.size_hint().1.unwrap_or(0));
+        rules.extend(more.filter(|rule| texts.insert(rule.text.clone())));
+        exclusions.take();
+        self
     }
 
     /// Reads rules, such as the rows of one calendar. An item may hold several, or be blank.
@@ -64,8 +70,9 @@ impl Calendar {
     ) -> Result<Self, ScheduleError> {
         let mut parsed = Vec::new();
         for text in rules {
-            for rule in text.as_ref().split([';', '\n']).filter(|rule| !rule.trim().is_empty()) {
-                parsed.push(Rule::parse(rule)?);
+            for rule in text.as_ref().split([';', '\n']).map(plain).filter(|rule| !rule.is_empty())
+            {
+                parsed.push(Rule::parse(&rule)?);
             }
         }
         Ok(Self::new(parsed))
@@ -107,20 +114,16 @@ impl Calendar {
     /// ```
     #[must_use]
     pub fn and(self, other: Self) -> Self {
-        Self::new(self.0.rules.iter().chain(&other.0.rules).cloned())
+        self.with(other.0.rules.iter().cloned())
     }
 
     /// The canonical text of each rule, as stored in the rows of `quartzite_calendars`.
     pub fn rules(&self) -> Vec<String> {
-        self.texts().map(str::to_owned).collect()
-    }
-
-    fn texts(&self) -> impl Iterator<Item = &str> {
-        self.0.rules.iter().map(|rule| rule.text.as_str())
+        self.0.rules.iter().map(|rule| rule.text.clone()).collect()
     }
 
     pub(super) fn exclusions(&self) -> &Exclusions {
-        &self.0.exclusions
+        self.0.exclusions.get_or_init(|| Exclusions::of(&self.0.rules))
     }
 }
 
@@ -134,7 +137,7 @@ impl FromStr for Calendar {
 
 impl PartialEq for Calendar {
     fn eq(&self, other: &Self) -> bool {
-        self.texts().collect::<HashSet<_>>() == other.texts().collect()
+        self.0.texts == other.0.texts
     }
 }
 

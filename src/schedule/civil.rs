@@ -50,6 +50,11 @@ impl Month {
         Self { year: date.year(), index: date.month0(), first_day: day - i64::from(date.day0()) }
     }
 
+    /// How many months have passed since the start of the year 0.
+    pub fn number(self) -> i64 {
+        i64::from(self.year) * 12 + i64::from(self.index)
+    }
+
     pub fn length(self) -> u32 {
         match self.index {
             1 if self.year % 4 == 0 && (self.year % 100 != 0 || self.year % 400 == 0) => 29,

@@ -56,7 +56,14 @@ pub(super) struct Weekdays {
 }
 
 impl Dates {
-    fn in_month(&self, month: Month) -> u64 {
+    pub fn add(&mut self, more: &Self) {
+        self.plain |= more.plain;
+        self.from_last |= more.from_last;
+        self.near_plain |= more.near_plain;
+        self.near_from_last |= more.near_from_last;
+    }
+
+    pub fn in_month(&self, month: Month) -> u64 {
         let length = month.length();
         let counted_back = |offsets: u64| offsets.reverse_bits() >> (64 - length);
         let near = (self.near_plain | counted_back(self.near_from_last)) & below(length.into());
@@ -73,7 +80,7 @@ impl Dates {
 }
 
 impl Weekdays {
-    fn in_month(&self, month: Month) -> u64 {
+    pub fn in_month(&self, month: Month) -> u64 {
         /// Multiplying the mask of one week by this repeats it for five weeks.
         const FIVE_WEEKS: u64 = 1 | 1 << 7 | 1 << 14 | 1 << 21 | 1 << 28;
         let first = month.first_weekday();
@@ -94,7 +101,7 @@ impl Days {
         days
     }
 
-    fn in_month(&self, month: Month) -> u64 {
+    pub fn in_month(&self, month: Month) -> u64 {
         let in_years = |years: &Vec<i32>| years.binary_search(&month.year).is_ok();
         if self.months >> month.index & 1 == 0 || !self.years.as_ref().is_none_or(in_years) {
             return 0;

@@ -37,6 +37,12 @@ impl Expression {
             text.make_ascii_lowercase();
             source = expand_macro(&text)?;
         }
+        // Quartz passes over an empty item in a list. Unix cron does not.
+        let has_empty_item = source.contains(",,") || source.ends_with(',');
+        if has_empty_item && source.split_whitespace().count() > 5 {
+            text = text.split(',').filter(|item| !item.is_empty()).collect::<Vec<_>>().join(",");
+            source = &text;
+        }
         let fields: Vec<&str> = source.split_whitespace().collect();
         let (days, clock) = match fields[..] {
             [minute, hour, date, month, weekday] => {

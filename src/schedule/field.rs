@@ -94,6 +94,14 @@ impl Field {
 
     fn span(&self, item: &str) -> Result<Span> {
         let (range, step) = match item.split_once('/') {
+            // Quartz's generators write `5/0` for "from 5, with no repeat".
+            Some((first, step)) if number(step) == Some(0) && number(first).is_some() => {
+                (first, None)
+            }
+            // After a range, Quartz allows a step of the whole cycle, as in `0-59/60`.
+            Some((range, step)) if range.contains('-') && number(step) == Some(self.cycle) => {
+                (range, Some(self.cycle))
+            }
             Some((range, step)) => (range, Some(self.step(step, item)?)),
             None => (item, None),
         };
@@ -222,14 +230,21 @@ pub(super) fn years(text: &str) -> Result<Option<Vec<i32>>> {
     if text == "*" {
         return Ok(None);
     }
-    let field = Field::YEAR;
+    let Field { min, max, .. } = Field::YEAR;
     let mut years = Vec::new();
     for item in text.split(',') {
-        let Span { first, last, step } = field.span(item)?;
-        if last > field.max {
-            return Err(field.malformed(item, "put the earlier year first"));
-        }
-        years.extend((first as i32..=last as i32).step_by(step as usize));
+        // Quartz lets a range or a step reach outside its years, as in `2020-9999` and `0/2`.
+        let reaching_outside = Field { min: 0, max: 9999, cycle: 10_000, ..Field::YEAR };
+        let overlaps = |span: &Span| span.first <= max && (min..=9999).contains(&span.last);
+        let Span { first, last, step } = match Field::YEAR.span(item) {
+            Ok(span) if span.last > max => {
+                return Err(Field::YEAR.malformed(item, "put the earlier year first"));
+            }
+            Ok(span) => span,
+            Err(error) => reaching_outside.span(item).ok().filter(overlaps).ok_or(error)?,
+        };
+        let picked = (first..=last.min(max)).step_by(step as usize).filter(|year| *year >= min);
+        years.extend(picked.map(|year| year as i32));
     }
     years.sort_unstable();
     years.dedup();

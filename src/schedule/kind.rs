@@ -11,7 +11,7 @@ use super::error::{Quoted, Result, ScheduleError, refusal};
 use super::expression::Expression;
 use super::interval::{Interval, Period};
 use super::pattern::{Pattern, Times};
-use super::text::{after_keyword, check_length, text_conversions};
+use super::text::{after_keyword, check_length, plain, text_conversions};
 use super::window;
 
 /// When a trigger fires.
@@ -150,7 +150,7 @@ impl FromStr for Schedule {
 
     fn from_str(text: &str) -> Result<Self> {
         check_length(text)?;
-        let text = text.trim();
+        let text = &*plain(text);
         if let Some(rest) = after_keyword(text, "once") {
             return match rest {
                 "" => Ok(Self::once()),

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::error::{Quoted, Result, ScheduleError, refusal};
 use super::series::Series;
-use super::text::text_conversions;
+use super::text::{plain, text_conversions};
 use super::timetable::Timetable;
 
 /// What a trigger does when it has misfired: when it is later than the scheduler's misfire
@@ -21,7 +21,7 @@ use super::timetable::Timetable;
 #[non_exhaustive]
 pub enum MisfirePolicy {
     /// [`Restart`](Self::Restart) for an elapsed interval with a repeat count above 0, and
-    /// [`FireOnce`](Self::FireOnce) for everything else, as in Quartz.
+    /// [`FireOnce`](Self::FireOnce) for everything else.
     #[default]
     Smart,
     /// One firing now for all that were missed, then on schedule. Its scheduled time is the first
@@ -57,7 +57,7 @@ impl FromStr for MisfirePolicy {
     type Err = ScheduleError;
 
     fn from_str(text: &str) -> Result<Self> {
-        let text = text.trim();
+        let text = &*plain(text);
         let typed = text.bytes().map(|byte| match byte {
             b'-' | b' ' => b'_',
             _ => byte.to_ascii_lowercase(),

@@ -72,7 +72,7 @@ pub(super) enum Times {
 }
 
 impl Times {
-    fn first_from(&self, time: i64) -> Option<i64> {
+    pub fn first_from(&self, time: i64) -> Option<i64> {
         match *self {
             Self::Clock(clock) => clock.first_from(time),
             Self::Steps { from, to, step } => {

@@ -3,7 +3,7 @@
 use chrono::{Datelike, NaiveDate};
 
 use super::civil::{DAY, date_of, day_of};
-use super::days::Days;
+use super::days::{Dates, Days};
 use super::error::{Quoted, Result, refusal};
 use super::expression::{self, Expression};
 use super::pattern::Clock;
@@ -26,7 +26,9 @@ pub(super) enum Excluded {
     Dates(Vec<(i64, i64)>),
     /// A mask of days for each month.
     Annual([u32; 12]),
-    Days(Days),
+    Monthly(Dates),
+    /// A mask of weekdays; bit 0 is Sunday.
+    Weekly(u64),
     /// An inclusive range of times, which wraps past midnight if it ends before it starts.
     Times(i64, i64),
     Cron(Days, Clock),
@@ -34,14 +36,13 @@ pub(super) enum Excluded {
 
 impl Rule {
     pub fn parse(text: &str) -> Result<Self> {
-        let text = text.trim();
         Self::parse_kind(text).map_err(|error| refusal!("calendar rule {}: {error}", Quoted(text)))
     }
 
     fn parse_kind(text: &str) -> Result<Self> {
         let starts_with_weekday = || {
             let first_word = text.split(|letter: char| !letter.is_alphabetic()).next();
-            first_word.is_some_and(|word| parse_weekdays(word).is_ok())
+            first_word.is_some_and(|word| !word.is_empty() && parse_weekdays(word).is_ok())
         };
         if let Some(rest) = after_keyword(text, "cron") {
             // Unix cron has no seconds, so it excludes whole minutes.
@@ -55,7 +56,7 @@ impl Rule {
             after_keyword(text, "days").or_else(|| after_keyword(text, "day"))
         {
             let dates = tidy(rest);
-            let excludes = Excluded::Days(expression::days(&dates, "*")?);
+            let excludes = Excluded::Monthly(expression::days(&dates, "*")?.dates);
             Ok(Self { text: format!("days {dates}"), excludes })
         } else if starts_with_weekday() {
             parse_weekdays(text).map(Self::weekdays)
@@ -78,10 +79,7 @@ impl Rule {
     }
 
     pub fn weekdays(weekdays: u64) -> Self {
-        Self {
-            text: format_weekdays(weekdays),
-            excludes: Excluded::Days(Days::on_weekdays(weekdays)),
-        }
+        Self { text: format_weekdays(weekdays), excludes: Excluded::Weekly(weekdays) }
     }
 
     pub fn dates(mut ranges: Vec<(NaiveDate, NaiveDate)>) -> Result<Self> {
@@ -149,10 +147,18 @@ fn ranges(text: &str, parse: fn(&str) -> Result<NaiveDate>) -> Result<Vec<(Naive
 }
 
 fn format_ranges(ranges: &[(NaiveDate, NaiveDate)], format: fn(&NaiveDate) -> String) -> String {
-    let items = ranges.iter().map(|(first, last)| {
-        if first == last { format(first) } else { format!("{}..{}", format(first), format(last)) }
-    });
-    items.collect::<Vec<_>>().join(", ")
+    let mut text = String::new();
+    for (first, last) in ranges {
+        if !text.is_empty() {
+            text += ", ";
+        }
+        text += &format(first);
+        if first != last {
+            text += "..";
+            text += &format(last);
+        }
+    }
+    text
 }
 
 fn parse_date(text: &str) -> Result<NaiveDate> {

@@ -12,7 +12,7 @@ const DAY_AFTER_EVERY_FIRE_TIME: i64 = LATEST / DAY + 2;
 
 #[derive(Clone, Copy)]
 pub(super) struct Series<'a> {
-    kind: &'a Kind,
+    pub kind: &'a Kind,
     pub zone: &'a Zone,
     /// The instant from which intervals count. No time of the series is earlier.
     pub origin: i64,
@@ -94,7 +94,9 @@ impl<'a> Series<'a> {
         };
         let steps_passed = match months {
             None => (today - first_day) / (count * period.max_days()),
-            Some(months) => (month_number(today) - month_number(first_day)) / months,
+            Some(months) => {
+                (Month::containing(today).number() - Month::containing(first_day).number()) / months
+            }
         };
         let mut step = steps_passed.max(1);
         loop {
@@ -105,9 +107,4 @@ impl<'a> Series<'a> {
             step += 1;
         }
     }
-}
-
-fn month_number(day: i64) -> i64 {
-    let month = Month::containing(day);
-    i64::from(month.year) * 12 + i64::from(month.index)
 }

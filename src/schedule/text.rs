@@ -1,5 +1,7 @@
 //! Pieces of text handling that the grammars share.
 
+use std::borrow::Cow;
+
 use super::civil::{HOUR, MINUTE, SECOND};
 use super::error::{Quoted, Result, refusal};
 
@@ -59,6 +61,28 @@ pub(super) fn check_length(text: &str) -> Result<()> {
         0..=MAX_LENGTH => Ok(()),
         length => Err(refusal!("the schedule is {length} bytes long; the limit is {MAX_LENGTH}")),
     }
+}
+
+/// Undoes what word processors, web pages and spreadsheets do to text that is copied from them: it
+/// gets plain dashes and spaces, and loses invisible marks and the quotes and spaces around it.
+pub(super) fn plain(text: &str) -> Cow<'_, str> {
+    const QUOTES: [char; 11] = ['"', '\'', '`', '‘', '’', '‚', '“', '”', '„', '«', '»'];
+    // The byte-order mark, the soft hyphen, and the marks of no width.
+    let invisible = |c| matches!(c, '\u{feff}' | '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}');
+    let text =
+        text.trim_matches(|c: char| c.is_whitespace() || QUOTES.contains(&c) || invisible(c));
+    if text.is_ascii() {
+        return Cow::Borrowed(text);
+    }
+    let visible = text.chars().filter(|character| !invisible(*character));
+    visible
+        .map(|character| match character {
+            // Hyphens, en and em dashes, and the minus sign.
+            '\u{2010}'..='\u{2015}' | '\u{2212}' => '-',
+            _ if character.is_whitespace() => ' ',
+            _ => character,
+        })
+        .collect()
 }
 
 /// What follows `keyword`, if `text` starts with that word in any letter case.

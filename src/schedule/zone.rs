@@ -8,12 +8,14 @@ use jiff::Timestamp;
 use jiff::tz::{TimeZone, TimeZoneDatabase};
 
 use super::civil::{DAY, SECOND};
-use super::error::{Quoted, Result, ScheduleError, refusal};
-use super::text::text_conversions;
+use super::error::{Result, ScheduleError, refusal};
+use super::text::{plain, text_conversions};
+use super::zone_advice;
 
 /// An IANA time zone, such as `Europe/Berlin`. The default is UTC.
 ///
-/// The rules are compiled into the program, so every host gives the same times.
+/// The rules are compiled into the program, so every host gives the same times. Abbreviations
+/// such as `EST` and offsets such as `UTC+2` are refused, with the zone that was probably meant.
 ///
 /// ```
 /// let zone: quartzite::Zone = " europe/berlin ".parse()?;
@@ -42,6 +44,31 @@ impl Zone {
     /// Coordinated Universal Time.
     pub const fn utc() -> Self {
         Self { rules: None }
+    }
+
+    /// Reads a name that is already in use, such as a stored trigger's or a machine's own. Unlike
+    /// `parse`, it takes every IANA name, even one such as `EST` that seldom means what it seems to.
+    ///
+    /// # Errors
+    ///
+    /// If IANA has no zone of that name.
+    ///
+    /// ```
+    /// use quartzite::Zone;
+    ///
+    /// assert!("EST".parse::<Zone>().is_err());
+    /// assert_eq!(Zone::from_stored("EST")?.name(), "EST");
+    /// # Ok::<(), quartzite::ScheduleError>(())
+    /// ```
+    pub fn from_stored(name: &str) -> Result<Self, ScheduleError> {
+        let name = plain(name);
+        if name.eq_ignore_ascii_case("UTC") {
+            return Ok(Self::utc());
+        }
+        match TimeZoneDatabase::bundled().get(&name) {
+            Ok(rules) if !rules.is_unknown() => Ok(Self { rules: Some(rules) }),
+            _ => Err(zone_advice::misleading(&name).unwrap_or_else(|| zone_advice::unknown(&name))),
+        }
     }
 
     /// The release of the IANA rules that is compiled in, such as `2026b`. A time that was worked
@@ -149,17 +176,8 @@ impl FromStr for Zone {
     type Err = ScheduleError;
 
     fn from_str(text: &str) -> Result<Self> {
-        let name = text.trim();
-        if name.eq_ignore_ascii_case("UTC") {
-            return Ok(Self::utc());
-        }
-        match TimeZoneDatabase::bundled().get(name) {
-            Ok(rules) if !rules.is_unknown() => Ok(Self { rules: Some(rules) }),
-            _ => Err(refusal!(
-                "time zone {} is unknown; use an IANA name such as America/New_York or UTC",
-                Quoted(name)
-            )),
-        }
+        let name = plain(text);
+        zone_advice::misleading(&name).map_or_else(|| Self::from_stored(&name), Err)
     }
 }
 

@@ -242,3 +242,18 @@ fn runs_are_found_by_their_day_and_after_their_job_is_gone() {
     let runs = site.get(&format!("/api/runs?job=one&since={day}&until={day}")).ok().json();
     assert!(runs.to_string().contains("SUCCEEDED"), "{runs}");
 }
+
+#[test]
+fn a_zone_abbreviation_is_refused_unless_the_trigger_has_it_already() {
+    let site = Site::new();
+    let zone = quartzite::Zone::from_stored("EST").unwrap();
+    let trigger = Trigger::new("t", "@daily").unwrap().time_zone(zone).unwrap();
+    site.store.schedule(Job::new("t"), trigger).unwrap();
+    let save = |zone: &str| {
+        let edit = json!({ "schedule": "0 9 * * *", "time_zone": zone }).to_string();
+        site.send_as(TOKEN, "PUT", "/api/triggers/DEFAULT/t/schedule", &edit)
+    };
+    save("MST").assert_refused(400, "America/Denver");
+    assert_eq!(save("EST").ok().json()["time_zone"], "EST");
+    assert!(site.store.upcoming("t", 1).unwrap()[0].to_string().ends_with("14:00:00 UTC"));
+}

@@ -245,3 +245,20 @@ fn a_date_alone_works_where_the_clocks_skip_its_midnight() {
         "{printed}"
     );
 }
+
+#[test]
+fn a_zone_abbreviation_is_refused_but_a_row_that_has_one_keeps_its_times() {
+    let folder = Folder::new();
+    folder.refuses("add a --schedule @daily --tz EST -- true", "America/New_York");
+    folder.ok("add a --schedule @daily --tz UTC --start 2100-07-01 -- true");
+    let store = folder.store();
+    let error = store.edit_trigger("a", |trigger| trigger.time_zone = "Etc/GMT+5".into());
+    assert!(error.unwrap_err().to_string().contains("sign reversed"));
+
+    folder.sql("UPDATE quartzite_triggers SET time_zone = 'EST'");
+    let edited = folder.json("edit a --schedule '0 9 * * *'");
+    assert_eq!(edited["upcoming"][0], "2100-07-01T14:00:00Z");
+    assert!(folder.ok("show a").contains("09:00:00"));
+    let replaced = folder.json("add a --replace --schedule @daily --start 2100-07-01 -- true");
+    assert_eq!(replaced["trigger"]["time_zone"], "EST");
+}

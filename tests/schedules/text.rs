@@ -92,6 +92,11 @@ fn mistakes_that_quartz_accepts_are_refused_naming_the_field() {
     check_refusals::<Schedule>(&[
         ("0 0 9 * * ? 2027 1", "has 8 fields"),
         ("0 /0 9 * * ?", "minute `/0` needs a step in the range 1-59"),
+        ("0 5-10/0 9 * * ?", "minute `5-10/0` needs a step"),
+        ("0 0-30/90 9 * * ?", "every 90m"),
+        ("0 0 9 5C * ?", "day of month `5C` is not valid"),
+        ("0 0 9 ? * 2-6L", "day of week `2-6L` is not valid"),
+        ("0 0 9 * * ? 27-30", "year 27 is out of range"),
         ("0 0 8am * * ?", "hour `8AM` is not valid; use 0-23"),
         ("0 0 9 * JANXYZ ?", "month `JANXYZ` is not valid; use 1-12 or JAN-DEC"),
         ("0 0 9 ? * 9#4", "day of week 9 is out of range 1-7"),
@@ -182,4 +187,54 @@ fn typed_constructors_refuse_what_the_text_cannot_hold() {
     let (noon, fraction) = ("12:00:00".parse().unwrap(), "13:00:00.5".parse().unwrap());
     assert!(Calendar::daily(noon, fraction).is_err());
     assert!(Schedule::daily_window(Duration::from_secs(1), noon, noon, []).is_err());
+}
+
+#[test]
+fn text_from_a_word_processor_reads_as_its_plain_form() {
+    check_spellings::<Schedule>(&[
+        ("\u{feff}“30 2 * * MON–FRI”", "30 2 * * MON-FRI"),
+        ("‘0\u{a0}9\u{2011}17 * * 1\u{2212}5’", "0 9-17 * * 1-5"),
+        ("\"every\u{202f}5\u{a0}min\u{200b}utes\"", "every 5m"),
+        ("every 1h from 09:00 to 17:00 on MON — FRI", "every 1h from 09:00 to 17:00 on MON-FRI"),
+    ]);
+    check_spellings::<Calendar>(&[
+        ("\u{feff}2027–12–24\r\n\u{feff}\r\n22:00\u{a0}–\u{a0}06:00", "2027-12-24; 22:00-06:00"),
+        ("„FRI–SUN; days 1–5“", "FRI-SUN; days 1-5"),
+    ]);
+    check_spellings::<Zone>(&[("\u{feff}“America/Port–au–Prince”", "America/Port-au-Prince")]);
+    check_spellings::<MisfirePolicy>(&[("\u{feff}fire–once", "fire_once")]);
+}
+
+#[test]
+fn abbreviation_or_offset_is_refused_with_the_zone_that_was_probably_meant() {
+    check_refusals::<Zone>(&[
+        ("EST", "use America/New_York, or America/Panama"),
+        (" mst", "America/Denver"),
+        ("HST", "Pacific/Honolulu"),
+        ("PST", "America/Los_Angeles"),
+        ("IST", "Asia/Kolkata"),
+        ("Etc/GMT+5", "means UTC-5, with the sign reversed"),
+        ("etc/gmt+5", "for UTC+5 use your own city's zone, or Asia/Karachi"),
+        ("Etc/GMT-1", "for UTC+1 use Europe/Berlin"),
+        ("UTC+2", "Europe/Berlin or Europe/Athens, or Africa/Johannesburg"),
+        ("GMT\u{2212}08:00", "America/Los_Angeles"),
+        ("+0530", "Asia/Kolkata"),
+        ("new york", "such as America/New_York"),
+        ("Europe/Tokyo", "such as Asia/Tokyo"),
+    ]);
+    for name in ["GMT", "Etc/GMT+0", "CET", "EST5EDT", "US/Eastern"] {
+        assert_eq!(name.parse::<Zone>().unwrap().name(), name);
+    }
+}
+
+#[test]
+fn zone_that_is_offered_for_an_offset_keeps_it_all_year() {
+    for hours in -11..=14 {
+        let message = format!("UTC{hours:+}").parse::<Zone>().unwrap_err().to_string();
+        let name = message.trim_end_matches(" for that all year").rsplit(' ').next().unwrap();
+        for day in ["2027-01-15T00:00:00Z", "2027-07-15T00:00:00Z"] {
+            let local = name.parse::<Zone>().unwrap().local(crate::at(day));
+            assert_eq!(local.offset().local_minus_utc(), hours * 3600, "{message}");
+        }
+    }
 }

@@ -120,3 +120,20 @@ fn zones_cope_with_the_ends_of_chronos_range() {
     assert!(zone.instant(NaiveDateTime::MIN).is_ok());
     assert_eq!(zone.local(DateTime::<Utc>::MAX_UTC), DateTime::<Utc>::MAX_UTC);
 }
+
+/// Each pair gave the same times in Quartz 2.3.2.
+#[test]
+fn loose_spellings_that_quartz_accepts_give_its_times() {
+    for (loose, strict) in [
+        ("0 0/0 12 * * ?", "0 0 12 * * ?"),
+        ("0/0 5/0 12 1/0 * ?", "0 5 12 1 * ?"),
+        ("0 0-59/60 0-23/24 * * ?", "0 0 0 * * ?"),
+        ("0 0 12 1,,2 * ?", "0 0 12 1,2 * ?"),
+        ("0 0 12 1 1 ? 2027-2300", "0 0 12 1 1 ?"),
+        ("0 0 12 1 1 ? 1900-2030", "0 0 12 1 1 ? 2027-2030"),
+        ("0 0 12 1 1 ? 0/2", "0 0 12 1 1 ? 2028/2"),
+    ] {
+        let times = |text| next(text, "UTC", "2027-01-01T00:00:00Z", 5);
+        assert_eq!(times(loose), times(strict), "{loose}");
+    }
+}

@@ -66,10 +66,14 @@ pub(in crate::admin) struct Edit {
 }
 
 impl Edit {
-    fn parse(&self) -> Answer<impl Fn(&mut Trigger) + use<>> {
+    fn parse(&self, stored: &Trigger) -> Answer<impl Fn(&mut Trigger) + use<>> {
         let schedule: Schedule = self.schedule.parse()?;
-        let zone: Option<Zone> =
-            self.time_zone.as_deref().and_then(given).map(str::parse).transpose()?;
+        // The editor sends the zone back even if it was not touched, and a trigger may keep one
+        // that would be refused as new.
+        let zone: Option<Zone> = match self.time_zone.as_deref().and_then(given) {
+            Some(name) if name == stored.time_zone => Some(Zone::from_stored(name)?),
+            name => name.map(str::parse).transpose()?,
+        };
         Ok(move |trigger: &mut Trigger| {
             trigger.schedule = schedule.to_string();
             if let Some(zone) = &zone {
@@ -89,14 +93,14 @@ pub(in crate::admin) async fn preview(
         .read(move |store| {
             let info = details::trigger(store, &key)?;
             let mut trigger = info.trigger;
-            edit.parse()?(&mut trigger);
+            edit.parse(&trigger)?(&mut trigger);
             // A `once` trigger that has not fired yet is still due, however long ago its start time
             // was.
             let after = match trigger.schedule.as_str() {
                 "once" => info.prev_fire_time.unwrap_or(chrono::DateTime::UNIX_EPOCH),
                 _ => store.now(),
             };
-            let zone: Zone = trigger.time_zone.parse()?;
+            let zone = trigger.zone()?;
             let calendar = trigger.calendar.as_deref().map(|name| {
                 let missing = || Problem::conflict(format!("calendar {name} does not exist"));
                 store.calendar(name).map_err(Problem::of_state)?.ok_or_else(missing)
@@ -120,7 +124,8 @@ pub(in crate::admin) async fn reschedule(
 ) -> Reply {
     app.database
         .write(move |store| {
-            store.edit_trigger(&key, edit.parse()?)?;
+            let stored = details::trigger(store, &key)?.trigger;
+            store.edit_trigger(&key, edit.parse(&stored)?)?;
             describe(store, &key, role)
         })
         .await

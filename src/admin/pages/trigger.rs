@@ -12,7 +12,7 @@ use crate::admin::details::{TriggerDetails, visible_data};
 use crate::admin::input::Params;
 use crate::admin::problem::Answer;
 use crate::admin::shared::App;
-use crate::{Job, JobStore, Key, RunQuery, Trigger, TriggerInfo, TriggerState, Zone};
+use crate::{Job, JobStore, Key, RunQuery, Trigger, TriggerInfo, TriggerState};
 
 const RECENT_RUNS: usize = 10;
 const EXAMPLES: [&str; 4] =
@@ -142,7 +142,7 @@ fn editor(view: &View, trigger: &Trigger) -> Markup {
 
 fn upcoming(view: &View, details: &TriggerDetails) -> Markup {
     // A zone that cannot be read leaves the trigger in error, with no times to show.
-    let zone: Zone = details.info.trigger.time_zone.parse().unwrap_or_default();
+    let zone = details.info.trigger.zone().unwrap_or_default();
     html! {
         div #upcoming {
             h3 { "Next times in " (zone.name()) @if details.info.state.is_paused() { ", if it is resumed" } }

@@ -22,7 +22,8 @@ impl<S: Send + Sync> FromRequestParts<S> for Visitor {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, StatusCode> {
         let role = *parts.extensions.get().ok_or(StatusCode::UNAUTHORIZED)?;
-        let zone = cookies(&parts.headers, "quartzite_zone").find_map(|name| name.parse().ok());
+        let zone =
+            cookies(&parts.headers, "quartzite_zone").find_map(|name| Zone::from_stored(name).ok());
         Ok(Self { role, zone: zone.unwrap_or_default() })
     }
 }

@@ -96,3 +96,25 @@ fn zone_rules_have_an_iana_version() {
     assert!(year.parse::<u32>().unwrap() >= 2026);
     assert!(!release.is_empty() && release.bytes().all(|letter| letter.is_ascii_lowercase()));
 }
+
+#[test]
+fn opening_is_found_past_centuries_of_listed_dates() {
+    let listed =
+        |date: &str| (2027..2400).map(|year| format!("{year}-{date};")).collect::<String>();
+    assert_eq!(first("0 0 1 1 *", &listed("01-01")), Some(ms("2400-01-01T05:00:00Z")));
+    // Here recurring rules exclude the other days, and more than 20,000 of them.
+    let calendar = listed("01-01") + "every year 01-02..12-31";
+    assert_eq!(first("every 1h", &calendar), Some(ms("2400-01-01T05:00:00Z")));
+}
+
+#[test]
+fn calendar_of_ten_thousand_rules_can_be_built_a_rule_at_a_time() {
+    let days = "2027-01-01".parse::<chrono::NaiveDate>().unwrap().iter_days().take(10_000);
+    let rules = days.enumerate().map(|(index, day)| match index % 2 {
+        0 => day.to_string(),
+        _ => day.format("cron * * 9 %-d %-m ? %Y").to_string(),
+    });
+    let calendar = rules.map(|rule| rule.parse().unwrap()).reduce(crate::Calendar::and);
+    let timetable = Timetable { calendar, ..in_new_york("0 9 * * *", "") };
+    assert_eq!(timetable.next_after(i64::MIN), Some(ms("2054-05-19T13:00:00Z")));
+}

@@ -84,6 +84,50 @@ fn limits_and_calendars_keep_exactly_the_times_that_enumeration_does() {
     }
 }
 
+/// Rules that exclude most times, so that two or three of them leave openings far apart.
+const WIDE_RULES: [&str; 16] = [
+    "TUE-SUN",
+    "MON-FRI",
+    "days 2-30",
+    "days 1-27,LW",
+    "every year 03-20..10-25",
+    "every year 11-09..03-12",
+    "2027-03-14..2027-11-06",
+    "2011-12-29..2012-04-01, 2027-04-04..2029-03-10, 2029-03-12",
+    "03:00:01-02:59:59",
+    "01:31-01:29",
+    "00:00:01-23:00",
+    "cron * * * ? * MON-SAT",
+    "cron * 1-59 * ? * *",
+    "cron 0/2 * * ? 1-11 *",
+    "cron 0-40 * * 1-20 * ?",
+    "cron * * 0-22 ? * * 2027-2028",
+];
+
+#[test]
+fn distant_opening_is_the_one_that_enumeration_finds() {
+    let mut random = Rng::with_seed(3);
+    let more = ["every 24h", "every 86399s", "every 3600001ms", "every 3 days", "30 2 * * *"];
+    let mut far_ahead = 0;
+    for _ in 0..600 {
+        let (zone, near) = pick(&mut random, &STARTS);
+        let start = ms(near) + random.i64(0..3 * 96) * DAY / 96;
+        let schedules = pick(&mut random, &[&SCHEDULES[..], &more[..]]);
+        let bare = timetable(pick(&mut random, schedules), zone, start);
+        let rules = (0..random.u32(1..5)).map(|_| pick(&mut random, &WIDE_RULES));
+        let calendar = crate::Calendar::from_rules(rules).unwrap();
+        let mut limited = Timetable { calendar: Some(calendar), ..bare.clone() };
+        let all: Vec<i64> = times_after(&bare, i64::MIN).take(1000).collect();
+        limited.end = all.last().copied();
+        let expected: Vec<i64> =
+            all.iter().copied().filter(|at| !limited.excludes(*at)).take(20).collect();
+        let found: Vec<i64> = times_after(&limited, i64::MIN).take(20).collect();
+        assert_eq!(found, expected, "{limited:?}");
+        far_ahead += u32::from(expected.first().is_some_and(|at| *at > start + 60 * DAY));
+    }
+    assert!(far_ahead > 50, "only {far_ahead} cases had a distant opening");
+}
+
 #[test]
 fn no_instant_overflows_or_gives_a_time_that_is_not_later() {
     let mut random = Rng::with_seed(11);

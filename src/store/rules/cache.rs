@@ -75,15 +75,16 @@ pub(crate) struct Parsed {
     pub zones: HashMap<String, Zone>,
 }
 
-pub(crate) fn parse_cached<T>(cache: &mut HashMap<String, T>, text: &str) -> Checked<T>
-where
-    T: Clone + std::str::FromStr<Err = ScheduleError>,
-{
+pub(crate) fn parse_cached<T: Clone>(
+    cache: &mut HashMap<String, T>,
+    text: &str,
+    parse: fn(&str) -> Result<T, ScheduleError>,
+) -> Checked<T> {
     const MOST_ENTRIES: usize = 4096;
     if let Some(value) = cache.get(text) {
         return Ok(value.clone());
     }
-    let value: T = text.parse().map_err(|error: ScheduleError| error.to_string())?;
+    let value = parse(text).map_err(|error| error.to_string())?;
     if cache.len() >= MOST_ENTRIES {
         cache.clear();
     }

@@ -116,7 +116,7 @@ fn upcoming(store: &JobStore, info: &TriggerInfo) -> Result<Vec<DateTime<Utc>>> 
 /// The trigger's zone, or UTC if that cannot be read, since a row with a mistyped zone must still
 /// be shown.
 fn zone_of(info: &TriggerInfo) -> Zone {
-    info.trigger.time_zone.parse().unwrap_or_default()
+    info.trigger.zone().unwrap_or_default()
 }
 
 fn joined<'a>(keys: impl IntoIterator<Item = &'a Key>) -> Option<String> {

@@ -108,7 +108,7 @@ impl TriggerOptions {
     pub fn apply(&self, trigger: &mut Trigger, now: DateTime<Utc>) -> Result {
         set(&mut trigger.schedule, self.schedule.as_ref().map(Schedule::to_string).as_ref());
         set(&mut trigger.time_zone, self.tz.as_ref().map(Zone::to_string).as_ref());
-        let zone: Zone = trimmed(&trigger.time_zone)?;
+        let zone = trigger.zone()?;
         if self.at.is_some() {
             trigger.schedule = "once".into();
         }

@@ -15,7 +15,7 @@ pub fn zone_or_local(given: Option<&Zone>) -> Result<Zone, String> {
         None | Some("/etc/localtime") => iana_time_zone::get_timezone().unwrap_or("UTC".into()),
         Some(name) => name.rsplit("zoneinfo/").next().unwrap_or(name).into(),
     };
-    name.parse().map_err(|_| {
+    Zone::from_stored(&name).map_err(|_| {
         format!("this machine's time zone, {name}, is not an IANA name; give one with --tz")
     })
 }

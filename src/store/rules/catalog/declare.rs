@@ -159,12 +159,12 @@ pub(crate) fn calendar(txn: &mut Txn<'_>, name: &str, calendar: &Calendar) -> Re
         return Ok(());
     }
     let mut rules = stored;
-    rules.retain(|rule| given.contains(rule) || !before.contains(rule));
-    let added: Vec<_> = given
-        .iter()
-        .filter(|&rule| !before.contains(rule) && !rules.contains(rule))
-        .cloned()
-        .collect();
+    let (wanted, declared): (HashSet<_>, HashSet<_>) =
+        (given.iter().collect(), before.iter().collect());
+    rules.retain(|rule| wanted.contains(rule) || !declared.contains(rule));
+    let kept: HashSet<_> = rules.iter().collect();
+    let is_new = |rule: &&String| !declared.contains(rule) && !kept.contains(rule);
+    let added: Vec<_> = given.iter().filter(is_new).cloned().collect();
     rules.extend(added);
     txn.tx.put_note(&note, &Value::from(given.as_slice()).to_string())?;
     calendars::put(txn, name, if rules.is_empty() { &given } else { &rules })

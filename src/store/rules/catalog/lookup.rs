@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::model::limits::Checked;
 use crate::model::{Job, Key, Trigger};
-use crate::schedule::{Calendar, Timetable};
+use crate::schedule::{Calendar, Timetable, Zone};
 use crate::store::driver::jobs::JobRow;
 use crate::store::driver::trigger_row::TriggerRow;
 use crate::store::driver::triggers::PickTriggers;
@@ -139,8 +139,8 @@ pub(crate) fn inspect(txn: &mut Txn<'_>, row: &TriggerRow) -> Result<Checked<Sou
     let Txn { parsed, now, .. } = txn;
     let check = || {
         row.flaw.clone().map_or_else(|| trigger.check(), Err)?;
-        let schedule = cache::parse_cached(&mut parsed.schedules, &trigger.schedule)?;
-        let zone = cache::parse_cached(&mut parsed.zones, &trigger.time_zone)?;
+        let schedule = cache::parse_cached(&mut parsed.schedules, &trigger.schedule, str::parse)?;
+        let zone = cache::parse_cached(&mut parsed.zones, &trigger.time_zone, Zone::from_stored)?;
         let table = trigger.timetable(schedule, zone, calendar.transpose()?, *now);
         let job = job.map_err(|fault| fault.describe(&trigger.job))?;
         Ok((job, Timetable { shift: row.shift, ..table }))

@@ -6,6 +6,7 @@ use super::{lookup, reconcile};
 use crate::clock::instant;
 use crate::model::plan::{Edit, changes_schedule};
 use crate::model::{Event, IfExists, Key, Scope, Trigger, TriggerState, same_text};
+use crate::schedule::Zone;
 use crate::store::driver::trigger_row::TriggerRow;
 use crate::store::driver::triggers::PickTriggers;
 use crate::store::rules::budget::EDITS_AT_ONCE;
@@ -107,6 +108,10 @@ pub(crate) fn edit(
     change(&mut trigger);
     if trigger.key != *key {
         return Err(row.trigger.invalid("an edit cannot change the key"));
+    }
+    // A row may keep a zone such as `EST`, but may not be given one.
+    if !same_text(&trigger.time_zone, &row.trigger.time_zone) {
+        trigger.time_zone.parse::<Zone>().map_err(|error| trigger.invalid(error))?;
     }
     redefine(txn, row, trigger, IfFaulty::Refuse)
 }
