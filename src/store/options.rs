@@ -43,6 +43,8 @@ impl Default for StoreOptions {
                 busy_timeout: Duration::from_secs(10),
                 #[cfg(feature = "postgres")]
                 lease: Duration::from_secs(15),
+                #[cfg(feature = "postgres")]
+                wait_for_server: Duration::ZERO,
             },
             clock: None,
             misfire_threshold: Duration::from_secs(60),
@@ -130,6 +132,16 @@ impl StoreOptions {
     #[cfg(feature = "postgres")]
     pub fn lease(mut self, lease: Duration) -> Self {
         self.open.lease = lease.clamp(Duration::from_secs(1), Duration::from_secs(86_400));
+        self
+    }
+
+    /// How long opening goes on trying, and logs why, while a PostgreSQL server cannot be reached or
+    /// is still starting. A refusal, such as a wrong password, fails at once. Too short, and a
+    /// service that starts together with its server fails; too long, and a mistyped host shows only
+    /// in the log. Default: no wait.
+    #[cfg(feature = "postgres")]
+    pub fn wait_for_server(mut self, patience: Duration) -> Self {
+        self.open.wait_for_server = patience;
         self
     }
 

@@ -347,3 +347,20 @@ fn as_process_1_it_reaps_orphans_and_passes_on_signals_and_its_exit_status() {
     let refused = in_namespace(&["run", "--db", "gone/jobs.db"]).output().unwrap();
     assert_eq!(refused.status.code(), Some(1), "{refused:?}");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL's initdb and pg_ctl"]
+fn run_waits_for_a_server_that_is_not_up_yet_but_not_for_a_wrong_password() {
+    let (folder, server) = (Folder::new(), crate::server::Server::new());
+    let url = server.new_database();
+    folder.ok(&format!("--db {url} add a --at now -- touch ran"));
+    folder.refuses(&format!("--db {url} backup copy.db"), "pg_dump");
+    let wrong = url.replace(crate::server::PASSWORD, "wrong");
+    folder.refuses(&format!("--db {wrong} run"), "password");
+    server.control("stop -m fast");
+    folder.refuses(&format!("--db {url} list"), "cannot open");
+    let _daemon = daemon_after(&folder, "true", &format!("--db {url}"));
+    assert!(!await_note(&folder, "waiting for").contains(crate::server::PASSWORD));
+    server.control("start");
+    wait_for("the job to run", || folder.path("ran").exists().then_some(()));
+}

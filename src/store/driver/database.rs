@@ -40,6 +40,8 @@ pub(crate) struct OpenSettings {
     pub busy_timeout: Duration,
     #[cfg(feature = "postgres")]
     pub lease: Duration,
+    #[cfg(feature = "postgres")]
+    pub wait_for_server: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -174,7 +174,7 @@ fn serve_admin(listener: TcpListener, store: &JobStore, notes: &Log) -> Result {
 
 impl Args {
     fn store_options(&self) -> StoreOptions {
-        let options = JobStore::options();
+        let options = JobStore::options().wait_for_server(Duration::MAX);
         let options = self.keep_history.into_iter().fold(options, StoreOptions::keep_history);
         let options = self.keep_runs.into_iter().fold(options, StoreOptions::keep_runs);
         self.misfire_threshold.into_iter().fold(options, StoreOptions::misfire_threshold)

@@ -15,7 +15,8 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::{AsyncMessage, Client, Config, NoTls, Socket};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::link::{Link, failure};
+use super::absence::NotConnected::{self, Absent, Refused};
+use super::link::Link;
 use super::pipeline::{Connection, Driver, Reactor};
 use super::settings::passfile::PasswordLookup;
 use super::settings::target::Server;
@@ -51,9 +52,9 @@ impl Connector {
         })
     }
 
-    fn first_that_answers(&self) -> Result<Connection> {
-        let reactor = Reactor::new()?;
-        let mut last_error = Error::Database("the settings name no server".into());
+    pub(super) fn first_that_answers(&self) -> Result<Connection, NotConnected> {
+        let reactor = Reactor::new().map_err(Refused)?;
+        let mut last_error = Refused(Error::Database("the settings name no server".into()));
         let servers = self.servers.iter().enumerate().cycle();
         let first = self.last_good.load(Ordering::Relaxed);
         for (index, server) in servers.skip(first).take(self.servers.len()) {
@@ -69,10 +70,12 @@ impl Connector {
                         return Ok(Connection::new(client, Driver { task, reactor }));
                     }
                     // The client has no code for this failure.
-                    (Err(Error::Database(message)), Some(Err(why)))
+                    (Err(Refused(Error::Database(message))), Some(Err(why)))
                         if message.ends_with("password missing") =>
                     {
-                        Error::Database(format!("the server asks for a password, and {why}"))
+                        Refused(Error::Database(format!(
+                            "the server asks for a password, and {why}"
+                        )))
                     }
                     (Err(error), _) => error,
                 };
@@ -82,12 +85,14 @@ impl Connector {
     }
 
     /// The client times only the TCP handshake. As in libpq, the limit here covers all of a start.
-    async fn reach(&self, server: &Config) -> Result<Session> {
+    async fn reach(&self, server: &Config) -> Result<Session, NotConnected> {
         let limit = server.get_connect_timeout().copied().unwrap_or(Duration::MAX);
         timeout(limit, self.sign_in(server))
             .await
-            .map_err(|_| Error::Database(format!("the server did not answer within {limit:?}")))?
-            .map_err(failure)
+            .map_err(|_| {
+                Absent(Error::Database(format!("the server did not answer within {limit:?}")))
+            })?
+            .map_err(NotConnected::from)
     }
 
     async fn sign_in(&self, server: &Config) -> Result<Session, tokio_postgres::Error> {
@@ -142,7 +147,7 @@ impl ManageConnection for Connector {
     type Error = Error;
 
     fn connect(&self) -> Result<Connection> {
-        let result = self.first_that_answers();
+        let result = self.first_that_answers().map_err(NotConnected::into_error);
         *self.last_failure.lock() = result.as_ref().err().cloned();
         result
     }

@@ -1,5 +1,6 @@
 //! Everything about PostgreSQL but the statements: settings, TLS, connections, transactions and leases.
 
+mod absence;
 mod connector;
 mod cryptography;
 pub(super) mod database;

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use r2d2::ManageConnection;
 use scheduled_thread_pool::ScheduledThreadPool;
 
+use super::absence::wait_out;
 use super::connector::Connector;
 use super::database::Postgres;
 use super::format::make_ready;
@@ -28,7 +28,8 @@ impl Postgres {
     fn connect(target: Target, options: &OpenSettings) -> Result<Self> {
         let connector = Connector::new(target.servers, target.trust.as_ref())?;
         // Not from the pool, which would take its whole timeout to report a mistake.
-        let mut first = connector.connect()?;
+        let mut first =
+            wait_out(&target.location, options.wait_for_server, || connector.first_that_answers())?;
         // In any other, one cell could be a value that the server refuses to store or send, for ever.
         let encoding = first_text(&mut first, "SHOW server_encoding", &[])?.unwrap_or_default();
         if encoding != "UTF8" {
