@@ -26,8 +26,8 @@ pub(crate) fn progress_is_due(last: Option<i64>, now: i64) -> bool {
 pub(crate) fn snapshot(txn: &mut Txn<'_>) -> Result<Health> {
     let (now, threshold) = (txn.now, txn.settings.misfire_threshold);
     let future_after = now.saturating_add(threshold);
-    // Runs in a future hour show that the clock has been wrong, and then every trigger is read.
-    let clock_was_wrong = !txn.tx.counts(future_after)?.is_empty();
+    // A run that ended in the future shows that the clock has been wrong, and then every trigger is read.
+    let clock_was_wrong = txn.tx.last_finish_time()? > Some(future_after);
     let census = txn.tx.census(CensusTimes {
         now,
         overdue_before: now.saturating_sub(threshold),
