@@ -64,3 +64,22 @@ fn a_backup_replaces_nothing_but_an_earlier_backup() {
     }
     assert_eq!(folder.read("notes"), "keep this\n");
 }
+
+#[test]
+fn a_store_of_an_older_format_is_backed_up_as_it_is() {
+    let folder = Folder::new();
+    let format_1 = include_bytes!("../data/format-1.sqlite");
+    fs::write(folder.path("quartzite.db"), format_1).unwrap();
+    folder.ok("--db sqlite:quartzite.db backup copy.db");
+    assert!(fs::read(folder.path("quartzite.db")).unwrap() == format_1);
+    assert_eq!(folder.files().len(), 2, "{:?}", folder.files());
+    folder.refuses("--db copy.db list", "format 1");
+    for file in ["quartzite.db", "copy.db"] {
+        folder.ok(&format!("--db {file} init"));
+    }
+    assert_eq!(folder.json("--db copy.db history --all"), folder.json("history --all"));
+
+    // By a second name, the commits that are still in the log would be missed.
+    fs::hard_link(folder.path("quartzite.db"), folder.path("second.db")).unwrap();
+    folder.refuses("--db second.db backup copy.db", "hard link");
+}

@@ -1,6 +1,6 @@
 //! The `--db` option. Its value can hold a password, so only the library ever shows it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -46,6 +46,19 @@ impl Database {
     /// Opens a store that exists, and leaves it exactly as it is.
     pub fn read(&self) -> Result<JobStore> {
         self.open_with(JobStore::options().read_only())
+    }
+
+    /// The store's SQLite file, whatever its format, for a backup.
+    pub fn file(&self) -> Result<PathBuf> {
+        if let Some(file) = JobStore::file_at(&self.location) {
+            return Ok(file);
+        }
+        // Opening it says what is wrong, unless it is no file at all or is itself a backup.
+        let location = self.read()?.location();
+        if !Path::new(&location).is_file() {
+            refuse!("{location} is not a SQLite file; back up a PostgreSQL store with pg_dump");
+        }
+        Ok(location.into())
     }
 
     /// Opens the store, and creates its file and tables if they are missing.

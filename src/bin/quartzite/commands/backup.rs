@@ -10,7 +10,7 @@ use quartzite::rusqlite::{Connection, OpenFlags};
 use serde_json::json;
 
 use crate::database::Database;
-use crate::failure::{Result, refuse};
+use crate::failure::Result;
 use crate::output::Out;
 
 /// How every SQLite file begins.
@@ -31,15 +31,12 @@ pub struct Args {
 }
 
 pub fn backup(args: &Args, database: &Database, out: &mut Out) -> Result {
-    let from = database.read()?.location();
-    if !Path::new(&from).is_file() {
-        refuse!("{from} is not a SQLite file; back up a PostgreSQL store with pg_dump");
-    }
+    let from = database.file()?;
     let failure = |error| format!("cannot back up to {}: {error}", args.file.display());
     let to = resolve(&args.file).map_err(failure)?;
-    check_target(from.as_ref(), &to).map_err(failure)?;
-    let bytes = write_snapshot(from.as_ref(), &to).map_err(failure)?;
-    let to = to.display().to_string();
+    check_target(&from, &to).map_err(failure)?;
+    let bytes = write_snapshot(&from, &to).map_err(failure)?;
+    let (from, to) = (from.display().to_string(), to.display().to_string());
     out.report(
         format_args!("Backed up {from} to {to}."),
         &json!({ "from": from, "to": to, "bytes": bytes }),
@@ -103,7 +100,8 @@ fn write_snapshot(from: &Path, to: &Path) -> io::Result<u64> {
     // It is readable by its owner only, and is deleted if anything below fails.
     let partial = tempfile::Builder::new().prefix(&prefix).tempfile_in(folder)?;
     let path = partial.path().to_str().ok_or_else(|| io::Error::other("its name is not UTF-8"))?;
-    Connection::open_with_flags(from, OpenFlags::SQLITE_OPEN_READ_ONLY)
+    // A read-only connection could not remove the empty log that it makes beside a store at rest.
+    Connection::open_with_flags(from, OpenFlags::SQLITE_OPEN_READ_WRITE)
         .and_then(|connection| connection.execute("VACUUM INTO ?", [path]))
         .map_err(io::Error::other)?;
     partial.as_file().sync_all()?;

@@ -5,6 +5,7 @@ pub(super) mod database;
 pub(super) mod failure;
 mod file;
 mod format;
+mod identify;
 #[cfg(test)]
 pub(super) mod injected;
 mod liveness;
