@@ -70,7 +70,9 @@ impl JobStore {
     /// A store of an older format is migrated, in one transaction. Views, SQL triggers and indexes
     /// that are missing or altered are restored, now and while the store is in use.
     ///
-    /// With the feature `postgres`, a `postgres://` URL opens that database in the same way.
+    /// With the feature `postgres`, a `postgres://` URL or a string such as `host=db dbname=app`
+    /// opens that database in the same way. As with `psql`, the `PG` variables, `~/.pgpass` and
+    /// service files supply what it leaves out.
     ///
     /// # Errors
     /// [`Error::Open`] if the file cannot be opened, is not a database, is mounted without its folder,
@@ -177,10 +179,8 @@ impl StoreOptions {
     /// Opens a store; see [`JobStore::open`].
     pub fn open(self, location: impl AsRef<Path>) -> Result<JobStore> {
         let location = location.as_ref();
-        let url = location
-            .to_str()
-            .map(str::trim)
-            .and_then(|text| Some((text.split_once("://")?.0.to_lowercase(), text)));
+        let text = location.to_string_lossy();
+        let url = scheme(text.trim()).map(|scheme| (scheme, text.trim()));
         // A URL may hold a password, so it is never passed on as a path, which errors would show.
         let refuse = |scheme, reason: &str| Error::Open {
             location: format!("the {scheme} URL"),
@@ -188,7 +188,7 @@ impl StoreOptions {
         };
         let database: Box<dyn Database> = match url {
             _ if location.to_str().is_some_and(Location::is_url) => self.open_sqlite(location)?,
-            None if is_connection_string(&location.to_string_lossy().to_lowercase()) => {
+            None if is_mistyped_url(&text.to_lowercase()) => {
                 return Err(refuse(
                     "postgres".into(),
                     "write it as postgres://user:password@host/database",
@@ -241,10 +241,21 @@ impl StoreOptions {
     }
 }
 
+/// The scheme of a URL. libpq's `keyword=value` pairs stand for a `postgres` one.
+fn scheme(text: &str) -> Option<String> {
+    const TELLING_KEYWORDS: [&str; 8] =
+        ["host", "hostaddr", "port", "dbname", "user", "password", "service", "sslmode"];
+    let ends_in_keyword = |before: &str| {
+        let word = before.split_whitespace().next_back().unwrap_or_default();
+        TELLING_KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(word))
+    };
+    match text.split_once("://") {
+        Some((scheme, _)) if !scheme.contains('=') => Some(scheme.to_lowercase()),
+        _ => text.rsplit('=').skip(1).any(ends_in_keyword).then(|| "postgres".into()),
+    }
+}
+
 /// Whether what is no URL was meant for PostgreSQL all the same.
-fn is_connection_string(text: &str) -> bool {
-    let has_setting =
-        |word: &str| ["host=", "dbname=", "password="].iter().any(|name| word.starts_with(name));
+fn is_mistyped_url(text: &str) -> bool {
     text.trim().split_once(':').is_some_and(|(scheme, _)| POSTGRES_SCHEMES.contains(&scheme))
-        || text.split(' ').any(has_setting)
 }

@@ -4,13 +4,16 @@ mod adding;
 mod backup;
 mod cluster;
 mod daemon;
+mod libpq;
 mod names;
 mod opening;
 mod printing;
 mod programs;
 mod quickstart;
+mod roles;
 #[path = "../common/server.rs"]
 mod server;
+mod server_clock;
 mod service;
 mod serving;
 mod support;
