@@ -168,11 +168,19 @@ impl StoreOptions {
         self
     }
 
-    /// How many runs are kept, however young. Each takes about 120 bytes, and its error, output and any
-    /// data that it was given by hand.
+    /// How many runs are kept, however young. Failures that are not among them stay, up to as many
+    /// again. Each run takes about 120 bytes, besides what [`keep_bytes`](Self::keep_bytes) bounds.
     /// It is stored as [`keep_history`](Self::keep_history) is. Default: 1,000,000.
     pub fn keep_runs(mut self, keep_runs: u64) -> Self {
         self.retention.runs = Some(keep_runs.try_into().unwrap_or(i64::MAX));
+        self
+    }
+
+    /// How many bytes of errors, outputs and data that was given by hand the history keeps. Past
+    /// that the oldest runs go, and failures last. Too low, and a run is gone before anyone has read
+    /// it. It is stored as [`keep_history`](Self::keep_history) is. Default: 1,000,000,000.
+    pub fn keep_bytes(mut self, keep_bytes: u64) -> Self {
+        self.retention.bytes = Some(keep_bytes.try_into().unwrap_or(i64::MAX));
         self
     }
 

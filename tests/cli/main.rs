@@ -9,6 +9,7 @@ mod names;
 mod opening;
 mod printing;
 mod programs;
+mod pruning;
 mod quickstart;
 mod roles;
 #[path = "../common/server.rs"]

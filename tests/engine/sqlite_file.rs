@@ -402,6 +402,7 @@ fn a_read_only_file_can_be_read_and_says_why_it_cannot_be_changed_or_run() {
 #[test]
 #[ignore = "needs a folder on a file system of a few megabytes, named by QUARTZITE_SMALL_DISK"]
 fn a_full_disk_loses_no_result_and_firing_goes_on_when_there_is_room() {
+    let _alone = crate::support::SMALL_DISK.lock();
     let folder = tempfile::tempdir_in(std::env::var("QUARTZITE_SMALL_DISK").unwrap()).unwrap();
     let db = &db!().moved_to(folder.path().join("jobs.db").display().to_string());
     let world = World::with(db, |builder| {

@@ -72,7 +72,7 @@ impl Database {
     }
 
     /// Shows a bar on the terminal if the store has to be migrated.
-    fn open_with(&self, options: StoreOptions) -> Result<JobStore> {
+    pub fn open_with(&self, options: StoreOptions) -> Result<JobStore> {
         let style = ProgressStyle::with_template(
             "Migrating the store {wide_bar} step {pos}/{len}, {elapsed}",
         );

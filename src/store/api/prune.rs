@@ -24,4 +24,16 @@ impl JobStore {
         }
         Ok(total)
     }
+
+    /// Gives the space that pruning has freed back to the file system, and returns how many bytes
+    /// that was. Otherwise the database uses that space again, but never shrinks.
+    ///
+    /// It rewrites the SQLite file, or PostgreSQL's table of finished runs, and needs room for a copy
+    /// of what is left. Schedulers may be running: they wait meanwhile, and lose nothing.
+    ///
+    /// # Errors
+    /// On PostgreSQL, if this role does not own the tables.
+    pub fn compact(&self) -> Result<u64> {
+        self.inner.database.compact(self.inner.busy_timeout)
+    }
 }

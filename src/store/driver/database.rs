@@ -83,6 +83,10 @@ pub(crate) trait Database: Send + Sync + std::any::Any {
         false
     }
 
+    /// Gives unused space back to the file system, and returns how many bytes that was. It waits for
+    /// `patience` to get its lock, and then takes as long as it needs.
+    fn compact(&self, patience: Duration) -> Result<u64>;
+
     /// The path, or the URL without its password.
     fn location(&self) -> String;
 }

@@ -49,6 +49,9 @@ macro_rules! on_postgres {
 /// Long enough that only a hang reaches it.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
+/// Held by a test while it fills the small file system, of which there is only one.
+pub static SMALL_DISK: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+
 /// A Monday, at midnight UTC.
 pub fn t0() -> DateTime<Utc> {
     time("2031-03-03T00:00:00Z")

@@ -128,9 +128,18 @@ impl Args {
         let trigger = (!self.no_schedule).then(|| self.trigger(store, &job_key)).transpose()?;
         let if_exists = if self.replace { IfExists::Replace } else { IfExists::Fail };
         let before = self.stored(store, &job_key)?;
+        // A job that was there before has been made for some other purpose.
+        let is_new_job = store.job(&job_key)?.is_none();
+        let is_one_shot =
+            trigger.as_ref().is_some_and(|trigger| trigger.schedule.eq_ignore_ascii_case("once"));
         store.transaction(|changes| {
             if let Some(job) = &job {
                 changes.store_job(job.clone(), if_exists)?;
+                if !is_one_shot {
+                    changes.make_job_durable(&job.key)?;
+                } else if is_new_job {
+                    changes.make_job_temporary(&job.key)?;
+                }
             }
             if let Some(trigger) = &trigger {
                 changes.store_trigger(trigger.clone(), if_exists)?;

@@ -12,6 +12,7 @@ mod init;
 mod list;
 mod next;
 mod pause;
+mod prune;
 mod remove;
 mod run;
 mod show;
@@ -39,7 +40,7 @@ pub enum Command {
     /// List runs, newest first
     #[command(alias = "runs")]
     History(history::Args),
-    /// Check the store; fails if nothing runs it, or triggers are in error or overdue
+    /// Check the store; fails if work that is due is not being done
     Status,
     /// Stop triggers from firing; a run that is going finishes
     Pause(pause::Args),
@@ -60,6 +61,8 @@ pub enum Command {
     Calendar(calendar::Args),
     /// Write a snapshot of a SQLite store, which may be running
     Backup(backup::Args),
+    /// Delete expired history now, and give its space back
+    Prune(prune::Args),
     /// Copy a stopped store, whole, into an empty one
     Copy(copy::Args),
     /// Print a completion script for a shell
@@ -95,6 +98,7 @@ impl Command {
             Self::Remove(args) => remove::remove(&args, &database.open()?, out),
             Self::Calendar(args) => calendar::calendar(&args, database, out),
             Self::Backup(args) => backup::backup(&args, database, out),
+            Self::Prune(args) => prune::prune(&args, database, out),
             Self::Copy(args) => copy::copy(args, out),
             Self::Completions(args) => completions::completions(&args, definition(), out),
         };

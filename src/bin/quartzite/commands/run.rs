@@ -16,7 +16,8 @@ use tracing_subscriber::prelude::*;
 
 use crate::database::{Database, Origin, creation_notice};
 use crate::failure::Result;
-use crate::input::options::{positive, trimmed};
+use crate::input::options::positive;
+use crate::input::retention::RetentionOptions;
 use crate::input::zones::zone_or_local;
 use crate::output::log::Log;
 use crate::output::{Format, harmless, outcome_style, to_json, words};
@@ -55,12 +56,8 @@ pub struct Args {
     /// How long an interrupted program has between SIGTERM and SIGKILL
     #[arg(long, value_name = "LENGTH", default_value = "5s", value_parser = parse_length)]
     kill_after: Duration,
-    /// How long finished runs are kept, from now on [default: as stored, or 30d]
-    #[arg(long, value_name = "LENGTH", value_parser = parse_length)]
-    keep_history: Option<Duration>,
-    /// How many finished runs are kept, from now on [default: as stored, or 1000000]
-    #[arg(long, value_name = "N", value_parser = trimmed::<u64>)]
-    keep_runs: Option<u64>,
+    #[command(flatten)]
+    retention: RetentionOptions,
     /// How late a firing may be before its misfire policy applies [default: 60s]
     #[arg(long, value_name = "LENGTH", value_parser = parse_length)]
     misfire_threshold: Option<Duration>,
@@ -175,8 +172,7 @@ fn serve_admin(listener: TcpListener, store: &JobStore, notes: &Log) -> Result {
 impl Args {
     fn store_options(&self) -> StoreOptions {
         let options = JobStore::options().wait_for_server(Duration::MAX);
-        let options = self.keep_history.into_iter().fold(options, StoreOptions::keep_history);
-        let options = self.keep_runs.into_iter().fold(options, StoreOptions::keep_runs);
+        let options = self.retention.apply(options);
         self.misfire_threshold.into_iter().fold(options, StoreOptions::misfire_threshold)
     }
 }

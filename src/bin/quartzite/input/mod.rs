@@ -4,4 +4,5 @@ pub mod folders;
 pub mod names;
 pub mod options;
 pub mod programs;
+pub mod retention;
 pub mod zones;

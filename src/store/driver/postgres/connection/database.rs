@@ -166,6 +166,11 @@ impl Database for Postgres {
         false
     }
 
+    fn compact(&self, patience: Duration) -> Result<u64> {
+        // A connection of its own, so that no pooled one is left with its settings.
+        super::compact::history(&mut r2d2::ManageConnection::connect(&self.connector)?, patience)
+    }
+
     fn location(&self) -> String {
         self.location.clone()
     }

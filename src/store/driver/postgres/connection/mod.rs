@@ -1,6 +1,7 @@
 //! Everything about PostgreSQL but the statements: settings, TLS, connections, transactions and leases.
 
 mod absence;
+mod compact;
 mod connector;
 mod cryptography;
 pub(super) mod database;

@@ -13,6 +13,7 @@ use super::liveness::Liveness;
 use super::logic;
 use super::pace::Pace;
 use super::rollback::RollbackOnDrop;
+use super::room::{self, Room};
 use super::schema::{check_format, schema_version};
 use super::tx::SqliteTx;
 use crate::rusqlite::Connection;
@@ -38,6 +39,7 @@ pub(crate) struct Sqlite {
     pub(super) store_id: String,
     pub(super) liveness: Liveness,
     pub(super) pace: Mutex<Pace>,
+    pub(super) room: Mutex<Room>,
 }
 
 impl Sqlite {
@@ -147,9 +149,15 @@ impl Database for Sqlite {
             }
             // Waiting happens here and not in SQLite's busy handler, so the connection stays free.
             let writer = self.lock_writer(deadline)?;
+            if let (true, Some((path, _))) = (paced, &self.file) {
+                self.room.lock().before_write(&writer, path);
+            }
             let result = self.check_file().and_then(|()| self.attempt(&writer, access, body));
             if let (true, Ok(_), Some((path, _))) = (paced, &result, &self.file) {
                 self.pace.lock().after_write(&writer, path);
+            }
+            if let Err(Error::Database(_)) = result {
+                self.room.lock().check_next_time();
             }
             // A caller that is waiting goes next, however soon this thread comes back.
             MutexGuard::unlock_fair(writer);
@@ -181,6 +189,10 @@ impl Database for Sqlite {
 
     fn has_created_file(&self) -> bool {
         self.has_created_file
+    }
+
+    fn compact(&self, patience: Duration) -> Result<u64> {
+        self.file.as_ref().map_or(Ok(0), |(path, _)| room::compact(path, patience))
     }
 
     fn location(&self) -> String {

@@ -14,6 +14,7 @@ mod logic;
 mod open;
 mod pace;
 mod rollback;
+mod room;
 mod schema;
 pub(super) mod tx;
 mod within;

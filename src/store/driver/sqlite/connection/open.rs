@@ -204,6 +204,7 @@ impl Sqlite {
             store_id,
             liveness,
             pace: Mutex::new(Pace::new()),
+            room: Mutex::default(),
         })
     }
 }

@@ -54,6 +54,10 @@ impl Database for Faulty {
         self.inner.announce(instance, on_lapse)
     }
 
+    fn compact(&self, patience: Duration) -> Result<u64> {
+        self.inner.compact(patience)
+    }
+
     fn location(&self) -> String {
         self.inner.location()
     }
