@@ -42,7 +42,7 @@ macro_rules! list {
             ),
             " UNION ALL ",
             select_runs!(
-                "NULL, NULL, NULL, 'PENDING', NULL, NULL",
+                "NULL, NULL, NULL, 'PENDING', snooze_reason, NULL",
                 "quartzite_pending_runs",
                 "due_time",
                 "'PENDING'",
