@@ -50,6 +50,9 @@ pub struct Args {
     job_options: JobOptions,
 }
 
+/// A job, and a trigger with whether it is paused, where they exist.
+type Stored = (Option<Job>, Option<(Trigger, bool)>);
+
 pub fn add(args: &Args, database: &Database, out: &mut Out) -> Result {
     args.check()?;
     let (store, origin) = if args.refers_to_rows() {
@@ -158,12 +161,7 @@ impl Args {
         Ok((job_key, verb))
     }
 
-    /// The job, and the trigger with whether it is paused.
-    fn stored(
-        &self,
-        store: &JobStore,
-        job: &Key,
-    ) -> Result<(Option<Job>, Option<(Trigger, bool)>)> {
+    fn stored(&self, store: &JobStore, job: &Key) -> Result<Stored> {
         let trigger = store.trigger(self.key())?.map(|info| (info.trigger, info.state.is_paused()));
         Ok((store.job(job)?, trigger))
     }
