@@ -228,20 +228,26 @@ fn pruning_goes_on_past_many_protected_runs(db: &Db) {
     assert_eq!(db.count("quartzite_finished_runs WHERE trigger_id IS NULL"), 0);
 }
 
+/// A clock that counts the finished runs whenever it is read, which is as each transaction begins.
+struct CountingClock(Db, std::sync::mpsc::Sender<usize>);
+
+impl quartzite::Clock for CountingClock {
+    fn now(&self) -> quartzite::chrono::DateTime<quartzite::chrono::Utc> {
+        self.1.send(self.0.count("quartzite_finished_runs")).unwrap();
+        t0() + secs(31 * DAY)
+    }
+}
+
 fn one_step_of_pruning_deletes_only_a_few_megabytes(db: &Db) {
-    let store = JobStore::options().clock(ManualClock::new(t0() + secs(31 * DAY)));
-    let store = store.open(&db.location).unwrap();
-    insert_runs(db, 500, "0", &format!("NULL, '{}'", "x".repeat(65_536)), "");
-    // Each transaction shows whole, so a count in between shows that there were several.
-    let mut seen = std::collections::BTreeSet::new();
-    std::thread::scope(|scope| {
-        let pruning = scope.spawn(|| store.prune().unwrap());
-        while !pruning.is_finished() {
-            seen.insert(db.count("quartzite_finished_runs"));
-        }
-    });
-    assert_eq!(db.count("quartzite_finished_runs"), 0);
-    assert!(seen.iter().any(|count| (1..500).contains(count)), "{seen:?}");
+    drop(db.open());
+    insert_runs(db, 600, "0", &format!("NULL, '{}'", "x".repeat(65_536)), "");
+    let (sender, counts) = std::sync::mpsc::channel();
+    let clock = CountingClock(db.moved_to(db.location.clone()), sender);
+    let store = JobStore::options().clock(clock).open(&db.location).unwrap();
+    assert_eq!(store.prune().unwrap(), 600);
+    let counts: Vec<usize> = counts.try_iter().chain([0]).collect();
+    // The budget of 8 MiB, and the stretch of 2 MiB that ends it.
+    assert!(counts.windows(2).all(|pair| pair[0] - pair[1] <= 160), "{counts:?}");
 }
 
 fn compacting_gives_space_back_beside_a_running_scheduler(db: &Db) {
@@ -278,7 +284,8 @@ fn a_search_by_time_and_a_health_check_read_no_whole_table_on_postgres() {
         World::millis(100),
         World::millis(900)
     ));
-    db.sql("VACUUM ANALYZE");
+    // With no statistics on the times, the planner would read back from the newest run.
+    db.sql("VACUUM");
     let rows_read = || {
         db.sql("SELECT pg_stat_force_next_flush()");
         let sql = "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_user_tables
