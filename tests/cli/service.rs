@@ -255,7 +255,7 @@ fn idle_connections_hold_up_neither_programs_nor_requests_and_are_closed() {
 
 #[test]
 #[ignore = "needs PostgreSQL's initdb and pg_ctl"]
-fn run_waits_for_a_server_that_is_not_up_yet_but_not_for_a_wrong_password() {
+fn run_waits_for_a_postgres_server_that_is_not_up_yet_but_not_for_a_wrong_password() {
     let (folder, server) = (Folder::new(), crate::server::Server::new());
     let url = server.new_database();
     folder.ok(&format!("--db {url} add a --at now -- touch ran"));
