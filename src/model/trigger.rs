@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::limits::{self, Checked};
 use super::{Key, TriggerState};
 use crate::clock::instant;
-use crate::schedule::{Calendar, MisfirePolicy, Schedule, Timetable, Zone};
+use crate::schedule::{Calendar, MisfirePolicy, Schedule, ScheduleError, Timetable, Zone};
 use crate::{Error, Result};
 
 /// A row of `quartzite_triggers`: it says when a job fires.
@@ -70,7 +70,13 @@ impl Trigger {
     {
         let key = key.into();
         match schedule.try_into() {
-            Ok(schedule) => Ok(Self::with_text(key, schedule.to_string())),
+            Ok(schedule) => {
+                let mut trigger = Self::with_text(key, schedule.to_string());
+                if let Some(zone) = schedule.zone() {
+                    zone.name().clone_into(&mut trigger.time_zone);
+                }
+                Ok(trigger)
+            }
             Err(error) => Err(Error::invalid(format_args!("trigger {key}"), error)),
         }
     }
@@ -104,21 +110,50 @@ impl Trigger {
     /// Sets the zone, given as a [`Zone`] or by its IANA name.
     ///
     /// # Errors
-    /// If there is no zone of that name, or the name is an abbreviation or an offset.
+    /// If there is no zone of that name, or the name is an abbreviation or an offset, or the
+    /// schedule names another zone.
     pub fn time_zone<Z>(self, zone: Z) -> Result<Self>
     where
         Z: TryInto<Zone, Error: std::fmt::Display>,
     {
         let zone = zone.try_into().map_err(|error| self.invalid(error))?;
+        if let Some(schedule) = self.schedule_with_zone() {
+            schedule.check_zone(&zone).map_err(|error| self.invalid(error))?;
+        }
         Ok(Self { time_zone: zone.name().to_owned(), ..self })
     }
 
-    /// The zone in which its schedule and calendar are read.
+    /// The zone in which its schedule and calendar are read: `time_zone`, or if that is left as
+    /// UTC, the one that the schedule names with `CRON_TZ=`.
     ///
     /// # Errors
-    /// If there is no zone of that name.
+    /// If there is no zone of that name, or the schedule names another.
     pub fn zone(&self) -> Result<Zone> {
-        Zone::from_stored(&self.time_zone).map_err(|error| self.invalid(error))
+        let zone = Zone::from_stored(&self.time_zone);
+        match self.schedule_with_zone() {
+            Some(schedule) => zone.and_then(|own| schedule.zone_beside(own)),
+            None => zone,
+        }
+        .map_err(|error| self.invalid(error))
+    }
+
+    /// Its schedule, if that names a zone. Only such a schedule has a `=`, so no other is parsed.
+    pub(crate) fn schedule_with_zone(&self) -> Option<Schedule> {
+        self.schedule.contains('=').then(|| self.schedule.parse().ok())?
+    }
+
+    /// Its schedule in words, as [`Schedule::describe`] gives it, but with the place that `H` or
+    /// `spread` has for this trigger.
+    ///
+    /// # Errors
+    /// If the schedule cannot be read.
+    pub fn describe(&self) -> Result<String> {
+        let schedule = self.schedule.parse().and_then(|schedule| self.own_times(schedule));
+        Ok(schedule.map_err(|error| self.invalid(error))?.describe())
+    }
+
+    fn own_times(&self, schedule: Schedule) -> Result<Schedule, ScheduleError> {
+        schedule.for_key(self.key.group(), self.key.name())
     }
 
     /// Sets the time from which it fires.
@@ -174,6 +209,7 @@ impl Trigger {
         let zone = self.zone()?;
         let after = after.timestamp_millis();
         let table = self.timetable(schedule, zone, calendar.cloned(), after);
+        let table = table.map_err(|reason| self.invalid(reason))?;
         let first = table.next_after(after);
         Ok(std::iter::successors(first, move |&time| table.next_after(time)).map(instant))
     }
@@ -185,16 +221,16 @@ impl Trigger {
         zone: Zone,
         calendar: Option<Calendar>,
         now: i64,
-    ) -> Timetable {
-        Timetable {
-            schedule,
-            zone,
+    ) -> Checked<Timetable> {
+        Ok(Timetable {
+            zone: schedule.zone_beside(zone).map_err(|error| error.to_string())?,
+            schedule: self.own_times(schedule).map_err(|error| error.to_string())?,
             start: self.start_millis().unwrap_or(now),
             end: self.end_millis(),
             repeat_count: self.repeat_count,
             calendar,
             shift: 0,
-        }
+        })
     }
 
     /// Whether storing `other` in its place would change nothing.

@@ -6,7 +6,7 @@ use super::days::{Dates, Weekdays};
 use super::error::{Quoted, Result, ScheduleError, refusal};
 use super::text::number;
 
-const MONTH_NAMES: [&str; 12] = [
+pub(super) const MONTH_NAMES: [&str; 12] = [
     "JANUARY",
     "FEBRUARY",
     "MARCH",
@@ -20,7 +20,7 @@ const MONTH_NAMES: [&str; 12] = [
     "NOVEMBER",
     "DECEMBER",
 ];
-const WEEKDAY_NAMES: [&str; 7] =
+pub(super) const WEEKDAY_NAMES: [&str; 7] =
     ["SUNDAY", "MONDAY", "TUESDAY", "WEDNESDAY", "THURSDAY", "FRIDAY", "SATURDAY"];
 
 /// The three-letter name of a weekday; 0 and 7 are Sunday.
@@ -31,7 +31,7 @@ pub(super) fn weekday_name(weekday: u32) -> &'static str {
 /// What a field may hold. Its methods take upper-case text.
 #[derive(Clone, Copy)]
 pub(super) struct Field {
-    name: &'static str,
+    pub name: &'static str,
     min: u32,
     max: u32,
     /// How many different values there are. In Unix weekdays, 0 and 7 are one.
@@ -77,7 +77,7 @@ impl Field {
         Ok((self.value(text, text)? - self.min) % self.cycle)
     }
 
-    fn value(&self, text: &str, item: &str) -> Result<u32> {
+    pub fn value(&self, text: &str, item: &str) -> Result<u32> {
         let Self { name, min, max, also, .. } = self;
         match number(text) {
             Some(value) if (*min..=*max).contains(&value) => Ok(value),
@@ -166,7 +166,7 @@ impl Field {
         Ok(())
     }
 
-    fn malformed(&self, item: &str, advice: &str) -> ScheduleError {
+    pub fn malformed(&self, item: &str, advice: &str) -> ScheduleError {
         refusal!("{} {} is not valid; {advice}", self.name, Quoted(item))
     }
 }

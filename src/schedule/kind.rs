@@ -1,18 +1,17 @@
-//! The public [`Schedule`]: which kind a text is, and the typed ways to build each.
+//! The public [`Schedule`]: its kinds, and the typed ways to build each.
 
 use std::fmt;
-use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{NaiveTime, Weekday};
 
-use super::error::{Quoted, Result, ScheduleError, refusal};
-use super::expression::Expression;
+use super::error::{Result, ScheduleError, refusal};
 use super::interval::{Interval, Period};
-use super::pattern::{Pattern, Times};
-use super::text::{after_keyword, check_length, plain, text_conversions};
+use super::pattern::Pattern;
+use super::text::text_conversions;
 use super::window;
+use super::zone::Zone;
 
 /// When a trigger fires.
 ///
@@ -24,6 +23,9 @@ use super::window;
 /// | `every 1 day`, `every 2 months` | The start's wall-clock time in the trigger's zone |
 /// | `every 15m from 09:00 to 17:00 on MON-FRI` | A daily window, its end included |
 /// | `once` | At the trigger's start |
+/// | `hourly`, `every weekday at 9am` | The cron that it reads as |
+/// | `CRON_TZ=Europe/Berlin 0 9 * * *` | In that zone |
+/// | `H 3 * * *`, `0 9 * * * spread 10m` | At a place in the range that the trigger's key fixes |
 ///
 /// Letter case and extra spaces do not matter. `Display` and serde write a canonical text that
 /// parses back to an equal value; two schedules are equal when that text is the same.
@@ -38,7 +40,24 @@ use super::window;
 /// # Ok::<(), quartzite::ScheduleError>(())
 /// ```
 #[derive(Clone, PartialEq, Eq)]
-pub struct Schedule(pub(super) Kind);
+pub struct Schedule {
+    pub(super) kind: Kind,
+    /// The zone that its text names with `CRON_TZ=`.
+    pub(super) zone: Option<Zone>,
+    pub(super) scatter: Scatter,
+}
+
+/// How a schedule's times depend on its trigger's key. Lengths are in milliseconds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scatter {
+    None,
+    /// The cron text has an `H`.
+    Fields,
+    /// Each trigger is delayed by less than this.
+    Spread(i64),
+    /// What a `Spread` has become for one trigger.
+    Delayed(i64),
+}
 
 #[derive(Clone, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -50,7 +69,7 @@ pub(super) enum Kind {
 impl Schedule {
     /// Fires one time, at the trigger's start.
     pub const fn once() -> Self {
-        Self(Kind::Once)
+        Self::of(Kind::Once)
     }
 
     /// Fires at the trigger's start and then each `interval` of elapsed time, without drift.
@@ -59,7 +78,7 @@ impl Schedule {
     ///
     /// If the interval is zero, over 1,000 years, or not a whole number of milliseconds.
     pub fn every(interval: Duration) -> Result<Self, ScheduleError> {
-        Ok(Self(Kind::Every(Interval::from_duration(interval)?)))
+        Ok(Self::of(Kind::Every(Interval::from_duration(interval)?)))
     }
 
     /// Fires every `count` days, at the wall-clock time of the trigger's start.
@@ -102,7 +121,7 @@ impl Schedule {
 
     fn every_period(count: u32, period: Period) -> Result<Self> {
         let interval = Interval::Calendar(count.into(), period).checked()?;
-        Ok(Self(Kind::Every(interval)))
+        Ok(Self::of(Kind::Every(interval)))
     }
 
     /// Fires on each of `weekdays` at `from`, and then each `interval` up to and including `to`.
@@ -136,54 +155,55 @@ impl Schedule {
         .map(Self::from_pattern)
     }
 
-    fn from_pattern(pattern: Pattern) -> Self {
-        Self(Kind::Pattern(Arc::new(pattern)))
+    pub(super) const fn of(kind: Kind) -> Self {
+        Self { kind, zone: None, scatter: Scatter::None }
+    }
+
+    pub(super) fn from_pattern(pattern: Pattern) -> Self {
+        Self::of(Kind::Pattern(Arc::new(pattern)))
+    }
+
+    /// The zone that the text names with `CRON_TZ=` or `TZ=`, if it does.
+    pub fn zone(&self) -> Option<&Zone> {
+        self.zone.as_ref()
+    }
+
+    /// The zone in which it is read by a trigger whose own zone is `own`. UTC is what a trigger has
+    /// when nobody chose, so it gives way to a zone that the schedule names.
+    pub(crate) fn zone_beside(&self, own: Zone) -> Result<Zone> {
+        match &self.zone {
+            Some(named) if own == Zone::utc() => Ok(named.clone()),
+            _ => self.check_zone(&own).map(|()| own),
+        }
+    }
+
+    /// Refuses a zone that someone has chosen for a trigger, if the schedule names another.
+    pub(crate) fn check_zone(&self, chosen: &Zone) -> Result<()> {
+        match &self.zone {
+            Some(named) if named != chosen => Err(refusal!(
+                "the schedule says CRON_TZ={named}, but the time zone is {chosen}; make them the same"
+            )),
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn is_once(&self) -> bool {
-        matches!(self.0, Kind::Once)
-    }
-}
-
-impl FromStr for Schedule {
-    type Err = ScheduleError;
-
-    fn from_str(text: &str) -> Result<Self> {
-        check_length(text)?;
-        let text = &*plain(text);
-        if let Some(rest) = after_keyword(text, "once") {
-            return match rest {
-                "" => Ok(Self::once()),
-                _ => Err(refusal!(
-                    "`once` fires at the trigger's start time and takes no {}",
-                    Quoted(rest)
-                )),
-            };
-        }
-        if let Some(rest) = after_keyword(text.strip_prefix('@').unwrap_or(text), "every") {
-            return match Interval::parse(rest) {
-                Ok(interval) => Ok(Self(Kind::Every(interval))),
-                Err(error) => window::parse(rest)?.map(Self::from_pattern).ok_or(error),
-            };
-        }
-        if text.is_empty() {
-            return Err(refusal!(
-                "the schedule is empty; use cron, an interval such as `every 5m`, or `once`"
-            ));
-        }
-        let Expression { text, days, clock } = Expression::parse(text, "0")?;
-        let times = Times::Clock(clock);
-        Ok(Self::from_pattern(Pattern { text, days, times }))
+        matches!(self.kind, Kind::Once)
     }
 }
 
 impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Kind::Once => f.pad("once"),
-            Kind::Every(interval) => f.pad(&format!("every {interval}")),
-            Kind::Pattern(pattern) => f.pad(&pattern.text),
+        let zone = self.zone.as_ref().map(|zone| format!("CRON_TZ={zone} ")).unwrap_or_default();
+        let mut text = match &self.kind {
+            Kind::Once => zone + "once",
+            Kind::Every(interval) => format!("{zone}every {interval}"),
+            Kind::Pattern(pattern) => zone + &pattern.text,
+        };
+        if let Scatter::Spread(length) = self.scatter {
+            text += &format!(" spread {}", Interval::Elapsed(length));
         }
+        f.pad(&text)
     }
 }
 

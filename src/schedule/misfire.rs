@@ -4,7 +4,6 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::error::{Quoted, Result, ScheduleError, refusal};
-use super::series::Series;
 use super::text::{plain, text_conversions};
 use super::timetable::Timetable;
 
@@ -144,8 +143,7 @@ impl Timetable {
         let missed =
             series.first_from(due).filter(|at| *at <= now && !self.is_past_repeats(*at))?;
         // If the calendar excludes `now`, the remaining firings wait for a time that it allows.
-        let from_now = Series::new(&self.schedule, &self.zone, now, 0);
-        let Some(resumed) = self.first_open(from_now, now) else {
+        let Some(resumed) = self.first_open(series.restarted(now), now) else {
             let dropped = Some(self.dropped(due, now));
             return Some(Resolution { fire: None, next: None, shift: self.shift, dropped });
         };

@@ -88,6 +88,17 @@ impl Times {
         }
     }
 
+    /// The day's last time.
+    pub fn last(&self) -> i64 {
+        match *self {
+            Self::Clock(Clock { hours, minutes, seconds }) => {
+                let top = |mask: u64| i64::from(mask.ilog2());
+                top(hours) * HOUR + top(minutes) * MINUTE + top(seconds) * SECOND
+            }
+            Self::Steps { from, to, step } => to - (to - from) % step,
+        }
+    }
+
     fn in_every_hour(&self) -> bool {
         match *self {
             Self::Clock(clock) => clock.hours == below(24),
@@ -105,9 +116,20 @@ pub(super) struct Pattern {
     pub text: String,
     pub days: Days,
     pub times: Times,
+    /// What `spread` adds to each of the times. It moves none of them past midnight.
+    pub delay: i64,
 }
 
 impl Pattern {
+    /// The first time of day that is `time` or later.
+    pub fn time_from(&self, time: i64) -> Option<i64> {
+        Some(self.times.first_from((time - self.delay).max(0))? + self.delay)
+    }
+
+    fn times_before(&self, time: i64) -> i64 {
+        self.times.count_before((time - self.delay).max(0))
+    }
+
     /// The first fire time that is `from` or later.
     pub fn first_from(&self, zone: &Zone, from: i64) -> Option<i64> {
         if self.times.in_every_hour() {
@@ -155,9 +177,9 @@ impl Pattern {
 
     fn first_local(&self, local: i64) -> Option<i64> {
         let (today, time) = split(local);
-        let later_today = self.times.first_from(time);
+        let later_today = self.time_from(time);
         let day = self.days.first_from(today + i64::from(later_today.is_none()))?;
-        let time = later_today.filter(|_| day == today).or_else(|| self.times.first_from(0))?;
+        let time = later_today.filter(|_| day == today).or_else(|| self.time_from(0))?;
         Some(day * DAY + time)
     }
 
@@ -178,9 +200,9 @@ impl Pattern {
     fn count_local(&self, from: i64, until: i64) -> i64 {
         let earlier_that_day = |local| {
             let (day, time) = split(local);
-            i64::from(self.days.contains(day)) * self.times.count_before(time)
+            i64::from(self.days.contains(day)) * self.times_before(time)
         };
-        self.days.count(split(from).0, split(until).0) * self.times.count_before(DAY)
+        self.days.count(split(from).0, split(until).0) * self.times_before(DAY)
             - earlier_that_day(from)
             + earlier_that_day(until)
     }

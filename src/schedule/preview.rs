@@ -10,7 +10,9 @@ use super::zone::Zone;
 impl Schedule {
     /// The fire times strictly after `after` of a trigger in `zone` that starts at `start`.
     ///
-    /// Both are taken to the millisecond. The iterator is empty if the schedule never fires.
+    /// Both are taken to the millisecond. The iterator is empty if the schedule never fires. A zone
+    /// that the schedule names is used in place of `zone`. With no key to go by, `H` and `spread`
+    /// give their earliest times; [`Trigger::preview`](crate::Trigger::preview) gives a trigger's.
     ///
     /// ```
     /// use quartzite::{Schedule, Zone};
@@ -29,7 +31,7 @@ impl Schedule {
     ) -> impl Iterator<Item = DateTime<Utc>> + use<> {
         let timetable = Timetable {
             schedule: self.clone(),
-            zone: zone.clone(),
+            zone: self.zone().unwrap_or(zone).clone(),
             start: start.timestamp_millis(),
             end: None,
             repeat_count: None,

@@ -8,7 +8,7 @@ use super::civil::{DAY, MINUTE, Month, SECOND, below, bits, split};
 use super::interval::{Interval, Period};
 use super::kind::Kind;
 use super::open_times::OpenTimes;
-use super::pattern::{Pattern, Times};
+use super::pattern::{Clock, Pattern, Times};
 use super::ranges::Ranges;
 use super::series::Series;
 
@@ -107,8 +107,11 @@ impl<'a> Rhythm<'a> {
     pub fn seconds(self, offset: i64) -> u64 {
         let (local, step) = match self {
             Self::Pattern(pattern) => match pattern.times {
-                Times::Clock(clock) => return clock.seconds,
-                Times::Steps { from, step, .. } => (from, step),
+                Times::Clock(Clock { seconds, .. }) => {
+                    let later = pattern.delay % MINUTE / SECOND;
+                    return (seconds << later | seconds >> (60 - later)) & below(60);
+                }
+                Times::Steps { from, step, .. } => (from + pattern.delay, step),
             },
             Self::Elapsed { origin, length } => (origin + offset, length),
             Self::Days { time, .. } | Self::Months { time, .. } => (time, DAY),
@@ -126,9 +129,8 @@ impl<'a> Rhythm<'a> {
     pub fn meeting(self, open: &OpenTimes<'_>, steps: &mut u32) -> Meeting {
         let mut ranges = open.ranges().inspect(|_| *steps += 1);
         let meets = match self {
-            Self::Pattern(pattern) => ranges.any(|(first, last)| {
-                pattern.times.first_from(first).is_some_and(|time| time <= last)
-            }),
+            Self::Pattern(pattern) => ranges
+                .any(|(first, last)| pattern.time_from(first).is_some_and(|time| time <= last)),
             Self::Days { time, .. } | Self::Months { time, .. } => {
                 open.range_from(time).is_some_and(|(first, _)| first == time)
             }

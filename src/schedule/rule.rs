@@ -44,7 +44,13 @@ impl Rule {
             let first_word = text.split(|letter: char| !letter.is_alphabetic()).next();
             first_word.is_some_and(|word| !word.is_empty() && parse_weekdays(word).is_ok())
         };
-        if let Some(rest) = after_keyword(text, "cron") {
+        // A long calendar is mostly rows of one date each, already in canonical form.
+        if let [b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'-', _, _, b'-', _, _] =
+            text.as_bytes()
+        {
+            let day = day_of(parse_date(text)?);
+            Ok(Self { text: text.to_owned(), excludes: Excluded::Dates(vec![(day, day)]) })
+        } else if let Some(rest) = after_keyword(text, "cron") {
             // Unix cron has no seconds, so it excludes whole minutes.
             let Expression { text, days, clock } = Expression::parse(rest, "*")?;
             Ok(Self { text: format!("cron {text}"), excludes: Excluded::Cron(days, clock) })
@@ -140,8 +146,10 @@ fn annual(text: &str) -> Result<Rule> {
 fn ranges(text: &str, parse: fn(&str) -> Result<NaiveDate>) -> Result<Vec<(NaiveDate, NaiveDate)>> {
     let items = text.trim_end_matches(',').split(',').map(|item| {
         let range = item.split_once("..").or_else(|| split_at_keyword(item, "to"));
-        let (first, last) = range.unwrap_or((item, item));
-        Ok((parse(first.trim())?, parse(last.trim())?))
+        match range {
+            Some((first, last)) => Ok((parse(first.trim())?, parse(last.trim())?)),
+            None => parse(item.trim()).map(|date| (date, date)),
+        }
     });
     items.collect()
 }

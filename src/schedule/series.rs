@@ -4,7 +4,7 @@ use chrono::Months;
 
 use super::civil::{DAY, EARLIEST, LATEST, Month, date_of, day_of, split};
 use super::interval::{Interval, Period};
-use super::kind::{Kind, Schedule};
+use super::kind::{Kind, Scatter, Schedule};
 use super::zone::Zone;
 
 /// A local day that begins after [`LATEST`] in every zone. It stands in for a date that overflows.
@@ -25,11 +25,20 @@ fn bounded(at: i64) -> i64 {
 
 impl<'a> Series<'a> {
     pub fn new(schedule: &'a Schedule, zone: &'a Zone, start: i64, shift: i64) -> Self {
-        let origin = match schedule.0 {
+        let start = match (&schedule.kind, schedule.scatter) {
+            (Kind::Every(_), Scatter::Delayed(delay)) => bounded(start) + delay,
+            _ => start,
+        };
+        let origin = match schedule.kind {
             Kind::Every(Interval::Elapsed(_)) => bounded(start).saturating_add(shift),
             _ => start,
         };
-        Self { kind: &schedule.0, zone, origin: bounded(origin) }
+        Self { kind: &schedule.kind, zone, origin: bounded(origin) }
+    }
+
+    /// The same interval, counted from `origin`.
+    pub fn restarted(self, origin: i64) -> Self {
+        Self { origin: bounded(origin), ..self }
     }
 
     /// The length of an elapsed interval.

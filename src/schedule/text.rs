@@ -128,26 +128,36 @@ pub(super) fn number(text: &str) -> Option<u32> {
         .then(|| text.parse().unwrap_or(u32::MAX))
 }
 
-/// Reads `HH:MM` or `HH:MM:SS` as milliseconds since midnight.
+/// Reads `HH:MM`, `HH:MM:SS`, `9am`, `5:30 pm`, `noon` or `midnight` as milliseconds since midnight.
 pub(super) fn parse_time(text: &str) -> Result<i64> {
-    let mut parts = text.split(':').map(|part| number(part.trim()));
-    match [parts.next(), parts.next(), parts.next(), parts.next()] {
-        [Some(Some(hour @ 0..24)), Some(Some(minute @ 0..60)), second, None] => {
-            second.unwrap_or(Some(0)).filter(|second| *second < 60).map(|second| {
-                i64::from(hour) * HOUR + i64::from(minute) * MINUTE + i64::from(second) * SECOND
-            })
+    let lower = text.trim().to_ascii_lowercase();
+    let half_day = [("am", 0), ("a.m.", 0), ("pm", 12), ("p.m.", 12)]
+        .into_iter()
+        .find_map(|(ending, hours)| Some((lower.strip_suffix(ending)?, hours)));
+    let digits = half_day.map_or(lower.as_str(), |(digits, _)| digits);
+    let parts: Option<Vec<u32>> = digits.split(':').map(|part| number(part.trim())).collect();
+    let (hour, rest) = match (lower.as_str(), parts.as_deref(), half_day) {
+        ("midnight", ..) => return Ok(0),
+        ("noon", ..) => return Ok(12 * HOUR),
+        (_, Some([hour @ 1..=12, rest @ ..]), Some((_, hours))) => (Some(hour % 12 + hours), rest),
+        // An hour alone could be in either half of the day.
+        (_, Some([hour @ 0..24, rest @ ..]), None) if !rest.is_empty() => (Some(*hour), rest),
+        _ => (None, &[][..]),
+    };
+    match hour {
+        Some(hour) if rest.len() <= 2 && rest.iter().all(|part| *part < 60) => {
+            let rest =
+                rest.iter().zip([MINUTE, SECOND]).map(|(part, unit)| i64::from(*part) * unit);
+            Ok(i64::from(hour) * HOUR + rest.sum::<i64>())
         }
-        _ => None,
-    }
-    .ok_or_else(|| {
-        refusal!(
-            "time of day {} is not HH:MM or HH:MM:SS from 00:00 to 23:59:59",
+        _ => Err(refusal!(
+            "time of day {} is not HH:MM or HH:MM:SS from 00:00 to 23:59:59, or a time such as 9am",
             Quoted(text.trim())
-        )
-    })
+        )),
+    }
 }
 
-/// The inverse of [`parse_time`].
+/// Writes `HH:MM`, or `HH:MM:SS` if there are seconds.
 pub(super) fn format_time(time: i64) -> String {
     let (hour, minute) = (time / HOUR, time % HOUR / MINUTE);
     match time % MINUTE / SECOND {

@@ -49,7 +49,12 @@ pub(super) fn build(interval: Interval, from: i64, to: i64, weekdays: u64) -> Re
         EVERY_WEEKDAY => format!("every {interval} {window}"),
         _ => format!("every {interval} {window} on {}", format_weekdays(weekdays)),
     };
-    Ok(Pattern { text, days: Days::on_weekdays(weekdays), times: Times::Steps { from, to, step } })
+    Ok(Pattern {
+        text,
+        days: Days::on_weekdays(weekdays),
+        times: Times::Steps { from, to, step },
+        delay: 0,
+    })
 }
 
 /// Reads names and ranges of names. Numbers are refused: schedulers disagree on where they start.

@@ -257,3 +257,14 @@ fn a_zone_abbreviation_is_refused_unless_the_trigger_has_it_already() {
     assert_eq!(save("EST").ok().json()["time_zone"], "EST");
     assert!(site.store.upcoming("t", 1).unwrap()[0].to_string().ends_with("14:00:00 UTC"));
 }
+
+#[test]
+fn the_trigger_page_and_the_preview_say_the_schedule_in_words() {
+    let site = Site::new();
+    site.store.schedule(Job::new("t"), Trigger::new("t", "0 0 9 ? * 1-5").unwrap()).unwrap();
+    assert!(
+        site.get("/trigger?group=DEFAULT&name=t").ok().text.contains("09:00, Sunday to Thursday")
+    );
+    let preview = site.get("/api/triggers/DEFAULT/t/preview?schedule=hourly").ok().json();
+    assert_eq!(preview["description"], "every hour");
+}

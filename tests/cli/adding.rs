@@ -262,3 +262,32 @@ fn a_zone_abbreviation_is_refused_but_a_row_that_has_one_keeps_its_times() {
     let replaced = folder.json("add a --replace --schedule @daily --start 2100-07-01 -- true");
     assert_eq!(replaced["trigger"]["time_zone"], "EST");
 }
+
+#[test]
+fn add_edit_show_and_next_say_the_schedule_in_words() {
+    let folder = Folder::new();
+    let added = folder.ok("add backup --schedule '0 0 9 ? * 1-5' -- true");
+    assert!(added.contains("09:00, Sunday to Thursday"), "{added}");
+    for line in ["edit backup --schedule 'H 3 * * *'", "show backup"] {
+        let said = folder.ok(line);
+        assert!(said.contains("03:13, every day") && said.contains("03:13:00"), "{said}");
+    }
+    let output = folder.output("next 'every weekday at 6:30pm'");
+    assert_eq!(text(&output.stderr), "18:30, Monday to Friday\n");
+}
+
+#[test]
+fn a_zone_in_the_schedule_is_the_triggers_unless_it_has_another() {
+    let folder = Folder::new();
+    let tokyo = "--schedule 'CRON_TZ=Asia/Tokyo 0 9 * * *' --start 2100-01-01";
+    let mut add = folder.command(&format!("add a {tokyo} -- true"));
+    assert!(add.env("TZ", "Europe/Berlin").output().unwrap().status.success());
+    folder.ok("add b --schedule daily --tz UTC -- true");
+    for shown in [folder.json("show a"), folder.json(&format!("edit b {tokyo}"))] {
+        assert_eq!(shown["trigger"]["time_zone"], "Asia/Tokyo");
+        assert_eq!(shown["upcoming"][0], "2100-01-01T00:00:00Z");
+    }
+    folder.refuses(&format!("add c {tokyo} --tz UTC -- true"), "but the time zone is UTC");
+    folder.refuses("edit a --schedule 'TZ=Europe/Paris daily'", "but the time zone is Asia/Tokyo");
+    folder.refuses("next 'TZ=Europe/Paris daily' --tz UTC", "but --tz is UTC");
+}

@@ -107,7 +107,7 @@ fn a_closed_pipe_ends_a_command_quietly_but_does_not_hide_bad_health() {
     for line in [
         "list --all",
         "list --all --json",
-        "next 'every 1s' --count 99999999999",
+        "next 'every 1s' --count 99999999999 --json",
         "completions bash",
     ] {
         let output = into_closed_pipe(line);
@@ -117,6 +117,8 @@ fn a_closed_pipe_ends_a_command_quietly_but_does_not_hide_bad_health() {
             "{line}"
         );
     }
+    let output = into_closed_pipe("next '* * * * *' --count 99999999999");
+    assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), "every minute\n".into()));
     assert_eq!(into_closed_pipe("status").status.code(), Some(3));
 }
 

@@ -46,7 +46,7 @@ fn daylight_saving_examples_fire_when_the_page_says() {
 fn example_mistakes_get_the_message_on_the_page() {
     for row in rows("| Text | Error |") {
         let message = row[0].parse::<Schedule>().unwrap_err().to_string();
-        assert_eq!(message.trim_end_matches('`'), row[1]);
+        assert_eq!(message.trim_matches('`'), row[1]);
     }
 }
 

@@ -3,8 +3,11 @@
 mod conformance;
 mod docs;
 mod properties;
+mod scatter;
+mod spellings;
 mod text;
 mod times;
+mod words;
 
 use chrono::{DateTime, Utc};
 use quartzite::Schedule;

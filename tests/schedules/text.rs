@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 /// Each typed text reads as its canonical text does, and survives `Display` and serde.
-fn check_spellings<T>(cases: &[(&str, &str)])
+pub fn check_spellings<T>(cases: &[(&str, &str)])
 where
     T: FromStr<Err = ScheduleError> + Display + Debug + PartialEq + Serialize + DeserializeOwned,
 {
@@ -24,7 +24,7 @@ where
     }
 }
 
-fn check_refusals<T: FromStr<Err = ScheduleError> + Debug>(cases: &[(&str, &str)]) {
+pub fn check_refusals<T: FromStr<Err = ScheduleError> + Debug>(cases: &[(&str, &str)]) {
     for (text, reason) in cases {
         let message = text.parse::<T>().expect_err(text).to_string();
         assert!(message.contains(reason), "{text}: {message}");
@@ -135,7 +135,7 @@ fn bad_schedule_is_refused_with_the_cause() {
         ("every 99999999999999999999h", "1000 years"),
         ("every 1 day from 09:00 to 17:00", "1ms to 24h"),
         ("every 5m from 09:00", "has no end"),
-        ("every 5m from 9am to 5pm", "`9am` is not HH:MM"),
+        ("every 5m from 9 to 5", "`9` is not HH:MM"),
         ("every 5m from 22:00 to 06:00", "across midnight"),
         ("every 5m from 09:00 to 17:00 on 1-5", "use names"),
         (&format!("{}0 * * * *", "0,".repeat(600)), "the limit is 1024"),

@@ -110,8 +110,12 @@ pub(in crate::admin) async fn preview(
                 .take(UPCOMING)
                 .map(|time| zone.local(time).to_rfc3339_opts(SecondsFormat::AutoSi, true))
                 .collect();
-            let Trigger { schedule, time_zone, .. } = trigger;
-            Ok(Json(json!({ "schedule": schedule, "time_zone": time_zone, "times": times })))
+            Ok(Json(json!({
+                "schedule": trigger.schedule,
+                "description": trigger.describe()?,
+                "time_zone": zone,
+                "times": times,
+            })))
         })
         .await
 }

@@ -274,11 +274,12 @@ function setUpEditor(editor, draft) {
     let content;
     let valid = true;
     try {
-      /** @type {{ time_zone: string, times: string[] }} */
+      /** @type {{ description: string, time_zone: string, times: string[] }} */
       const answer = await call("GET", `${editor.dataset.preview}?${new URLSearchParams(fieldsOf(editor))}`);
       content = answer.times.length
         ? [make("h3", "", `Once saved, in ${answer.time_zone}`), make("ol", "times", ...answer.times.map(previewLine))]
         : [make("p", "muted", "This schedule has no time in the future.")];
+      content.unshift(make("p", "", `When: ${answer.description}`));
     } catch (error) {
       content = [make("p", "fault", reason(error))];
       valid = false;

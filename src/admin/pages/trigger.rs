@@ -145,6 +145,7 @@ fn upcoming(view: &View, details: &TriggerDetails) -> Markup {
     let zone = details.info.trigger.zone().unwrap_or_default();
     html! {
         div #upcoming {
+            @if let Ok(words) = details.info.trigger.describe() { p { "When: " (words) } }
             h3 { "Next times in " (zone.name()) @if details.info.state.is_paused() { ", if it is resumed" } }
             @if details.upcoming.is_empty() { p.muted { "It has no time left to fire at." } }
             ol.times {

@@ -124,3 +124,14 @@ fn each_policy_fires_when_the_docs_say() {
         assert!(row.ends_with(&format!("| {} |", fired.join(", "))), "{policy}: {fired:?}");
     }
 }
+
+#[test]
+fn spread_interval_restarts_from_now() {
+    let mut spread =
+        Timetable { repeat_count: Some(2), ..timetable("every 10s spread 10s", "UTC", 0) };
+    let due = spread.next_after(0).unwrap();
+    let resolution = spread.resolve(Restart, due, 500_000, THRESHOLD);
+    spread.shift = resolution.shift;
+    assert_eq!(resolution.fire, Some(500_000));
+    assert_eq!(times_after(&spread, 500_000).collect::<Vec<_>>(), [510_000, 520_000]);
+}

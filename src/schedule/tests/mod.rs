@@ -15,7 +15,7 @@ fn ms(instant: &str) -> i64 {
 
 fn timetable(schedule: &str, zone: &str, start: i64) -> Timetable {
     Timetable {
-        schedule: schedule.parse().unwrap(),
+        schedule: schedule.parse::<super::Schedule>().unwrap().for_key("DEFAULT", "t").unwrap(),
         zone: zone.parse().unwrap(),
         start,
         end: None,

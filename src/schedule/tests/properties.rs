@@ -7,7 +7,7 @@ use super::{ms, times_after, timetable};
 use crate::schedule::civil::{DAY, EARLIEST, LATEST};
 use crate::schedule::{MisfirePolicy, Timetable};
 
-const SCHEDULES: [&str; 14] = [
+const SCHEDULES: [&str; 18] = [
     "once",
     "every 777777ms",
     "every 50m",
@@ -22,6 +22,10 @@ const SCHEDULES: [&str; 14] = [
     "30 23 * * *",
     "15 0,2,23 1,15 * SAT,SUN",
     "0 0 0/5 LW,3 * ?",
+    "0,30 0/20 1-3 * * ? spread 7m",
+    "every 20m from 01:00 to 04:00 spread 20m",
+    "every 50m spread 50m",
+    "every 1 day spread 3h",
 ];
 
 /// Each zone shortly before a clock change: in the night, at midnight, by 30 minutes, by a day.

@@ -181,7 +181,7 @@ impl Args {
 
     fn trigger(&self, store: &JobStore, job: &Key) -> Result<Trigger> {
         let kept = store.trigger(self.key())?.and_then(|old| old.trigger.zone().ok());
-        let zone = zone_or_local(self.trigger_options.tz.as_ref().or(kept.as_ref()))?;
+        let zone = zone_or_local(self.trigger_options.zone().or(kept.as_ref()))?;
         let mut trigger = Trigger::new(self.key(), "once")?.job(job).time_zone(zone)?;
         self.trigger_options.apply(&mut trigger, store.now())?;
         Ok(trigger)

@@ -35,7 +35,10 @@ pub struct Args {
 }
 
 pub fn next(args: &Args, out: &mut Out) -> Result {
-    let zone = zone_or_local(args.tz.as_ref())?;
+    let zone = zone_or_local(args.tz.as_ref().or(args.schedule.zone()))?;
+    if let Some(named) = args.schedule.zone().filter(|named| **named != zone) {
+        refuse!("the schedule says CRON_TZ={named}, but --tz is {zone}; give one of them");
+    }
     let now = DateTime::<Utc>::from(SystemTime::now()).trunc_subsecs(3);
     let after = args.after.map_or(Ok(now), |time| time.resolve(&zone, now))?;
     let start = args.start.map_or(Ok(after), |time| time.resolve(&zone, now))?;
@@ -45,6 +48,8 @@ pub fn next(args: &Args, out: &mut Out) -> Result {
         refuse!("`{}` has no fire time after {}", args.schedule, words::rfc3339(after, &zone));
     }
     if !out.is_json() {
+        // The words go to standard error, so that a script reads nothing but times.
+        out.note(args.schedule.describe())?;
         return times.try_for_each(|time| out.line(time));
     }
     for (index, time) in times.enumerate() {

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use quartzite::command::{CommandHandler, Program};
 use quartzite::human::masked_data;
-use quartzite::{Job, JobStore, Key, RunId, RunQuery, TriggerInfo, TriggerQuery, Zone};
+use quartzite::{Job, JobStore, Key, RunId, RunQuery, Trigger, TriggerInfo, TriggerQuery, Zone};
 use serde_json::json;
 
 use crate::failure::{Result, refuse};
@@ -92,7 +92,9 @@ pub fn confirm(
     }
     out.line(format_args!(
         "{verb} {}: {} ({}).",
-        trigger.key, trigger.schedule, trigger.time_zone
+        trigger.key,
+        trigger.schedule,
+        zone_name(trigger)
     ))?;
     if info.state.is_paused() || times.is_empty() {
         out.styled_field("State", state_style(info.state), info.state)?;
@@ -119,6 +121,11 @@ fn zone_of(info: &TriggerInfo) -> Zone {
     info.trigger.zone().unwrap_or_default()
 }
 
+/// The name of the trigger's zone, or what its row has if that cannot be read.
+fn zone_name(trigger: &Trigger) -> String {
+    trigger.zone().map_or_else(|_| trigger.time_zone.clone(), |zone| zone.to_string())
+}
+
 fn joined<'a>(keys: impl IntoIterator<Item = &'a Key>) -> Option<String> {
     let names: Vec<_> = keys.into_iter().map(Key::to_string).collect();
     (!names.is_empty()).then(|| names.join(", "))
@@ -130,6 +137,7 @@ fn print_times(
     now: DateTime<Utc>,
     out: &mut Out,
 ) -> Result {
+    out.fields([("When", info.trigger.describe().ok())])?;
     let mut label = if info.state.is_paused() { "If resumed" } else { "Next" };
     for &time in times {
         out.field(std::mem::take(&mut label), words::moment(time, &zone_of(info), now))?;
@@ -147,7 +155,7 @@ fn print_trigger(
     let moment = |time: Option<_>| time.map(|time| words::moment(time, &zone_of(info), now));
     out.styled(BOLD, format_args!("Trigger {}", trigger.key))?;
     out.styled_field("State", state_style(info.state), info.state)?;
-    out.field("Schedule", format_args!("{} ({})", trigger.schedule, trigger.time_zone))?;
+    out.field("Schedule", format_args!("{} ({})", trigger.schedule, zone_name(trigger)))?;
     print_times(info, times, now, out)?;
     out.fields([
         ("Last", moment(info.prev_fire_time)),

@@ -68,7 +68,7 @@ fn set_optional<T: Clone>(field: &mut Option<T>, given: Option<&OrNone<T>>) {
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Trigger options")]
 pub struct TriggerOptions {
-    /// When it fires: cron, such as '30 2 * * MON-FRI', or 'every 5m', '@daily' or 'once'
+    /// When it fires: cron, such as '30 2 * * MON-FRI', or 'every 5m', 'every day at 9am' or 'once'
     #[arg(long, short, alias = "cron", value_name = "TEXT")]
     pub schedule: Option<Schedule>,
     /// Fire one time only: short for --schedule once --start TIME
@@ -105,13 +105,20 @@ impl TriggerOptions {
         *self == Self::default()
     }
 
+    /// The zone that `--tz` gives, or else the one that the schedule names.
+    pub fn zone(&self) -> Option<&Zone> {
+        self.tz.as_ref().or_else(|| self.schedule.as_ref()?.zone())
+    }
+
     pub fn apply(&self, trigger: &mut Trigger, now: DateTime<Utc>) -> Result {
         set(&mut trigger.schedule, self.schedule.as_ref().map(Schedule::to_string).as_ref());
-        set(&mut trigger.time_zone, self.tz.as_ref().map(Zone::to_string).as_ref());
-        let zone = trigger.zone()?;
         if self.at.is_some() {
             trigger.schedule = "once".into();
         }
+        if let Some(zone) = &self.tz {
+            *trigger = trigger.clone().time_zone(zone.clone())?;
+        }
+        let zone = trigger.zone()?;
         if let Some(start) = self.start.or(self.at) {
             trigger.start_time = Some(start.resolve(&zone, now)?);
         }

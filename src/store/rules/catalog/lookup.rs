@@ -141,7 +141,7 @@ pub(crate) fn inspect(txn: &mut Txn<'_>, row: &TriggerRow) -> Result<Checked<Sou
         row.flaw.clone().map_or_else(|| trigger.check(), Err)?;
         let schedule = cache::parse_cached(&mut parsed.schedules, &trigger.schedule, str::parse)?;
         let zone = cache::parse_cached(&mut parsed.zones, &trigger.time_zone, Zone::from_stored)?;
-        let table = trigger.timetable(schedule, zone, calendar.transpose()?, *now);
+        let table = trigger.timetable(schedule, zone, calendar.transpose()?, *now)?;
         let job = job.map_err(|fault| fault.describe(&trigger.job))?;
         Ok((job, Timetable { shift: row.shift, ..table }))
     };

@@ -113,6 +113,10 @@ pub(crate) fn edit(
     if !same_text(&trigger.time_zone, &row.trigger.time_zone) {
         trigger.time_zone.parse::<Zone>().map_err(|error| trigger.invalid(error))?;
     }
+    // The column is made to show the zone that a new schedule names.
+    if trigger.schedule != row.trigger.schedule && trigger.schedule_with_zone().is_some() {
+        trigger.time_zone = trigger.zone()?.to_string();
+    }
     redefine(txn, row, trigger, IfFaulty::Refuse)
 }
 
