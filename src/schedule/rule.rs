@@ -45,9 +45,7 @@ impl Rule {
             first_word.is_some_and(|word| !word.is_empty() && parse_weekdays(word).is_ok())
         };
         // A long calendar is mostly rows of one date each, already in canonical form.
-        if let [b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'-', _, _, b'-', _, _] =
-            text.as_bytes()
-        {
+        if is_one_canonical_date(text) {
             let day = day_of(parse_date(text)?);
             Ok(Self { text: text.to_owned(), excludes: Excluded::Dates(vec![(day, day)]) })
         } else if let Some(rest) = after_keyword(text, "cron") {
@@ -112,6 +110,11 @@ impl Rule {
             excludes: Excluded::Times(from, to),
         }
     }
+}
+
+fn is_one_canonical_date(text: &str) -> bool {
+    let shape = text.bytes().map(|byte| if byte.is_ascii_digit() { b'0' } else { byte });
+    shape.eq(*b"0000-00-00")
 }
 
 fn time_range(text: &str) -> Result<Rule> {
