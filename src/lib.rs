@@ -66,8 +66,9 @@ pub use chrono;
 pub use clock::Clock;
 pub use error::{Error, Result};
 pub use model::{
-    Cause, Completion, Concurrency, Event, FiringId, Health, HealthProblem, IfExists, InstanceInfo,
-    InterruptReason, Job, JobQuery, Key, Outcome, OutcomeCount, OutcomeFilter, ProblemKind, RunId,
+    Cause, ChangeAction, ChangeInfo, ChangeQuery, ChangeSource, Completion, Concurrency, Event,
+    FiringId, Health, HealthProblem, IfExists, InstanceInfo, InterruptReason, Job, JobQuery, Key,
+    Outcome, OutcomeCount, OutcomeFilter, Pause, PauseInfo, ProblemKind, Resume, Resumed, RunId,
     RunInfo, RunQuery, Scope, Stopped, StoreFailure, Trigger, TriggerInfo, TriggerQuery,
     TriggerState, TriggerStatus, WhenBusy,
 };

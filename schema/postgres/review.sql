@@ -1,8 +1,13 @@
--- Runs after logic.sql has been restored, in the same transaction, since any row may have been edited
--- while the logic was missing. It runs as a person's statements do, with the SQL triggers in force.
+-- Run after the logic has been restored. Anything may have been edited unseen while it was away.
 
--- A row with no next time that has never fired may have been inserted meanwhile.
-UPDATE quartzite_triggers
-SET edit = coalesce(edit, CASE WHEN next_fire_time IS NULL AND firings = 0 AND retired = 0 AND trigger_state <> 'COMPLETE' THEN 'new' ELSE 'check' END);
--- Entering a standing pause again applies it.
-INSERT INTO quartzite_pauses (scope, name) SELECT scope, name FROM quartzite_pauses;
+SET LOCAL quartzite.own = on;
+UPDATE quartzite_pauses p
+SET (scope, name, pause_key, job_group, job_name) = (SELECT scope, name, pause_key, job_group, job_name FROM quartzite_tidy_pause(p))
+WHERE pause_key IS NULL;
+UPDATE quartzite_jobs SET is_acyclic = 0 WHERE is_acyclic = 1;
+INSERT INTO quartzite_calendar_versions (calendar_name, version)
+SELECT calendar_name, (random() * 9e18)::BIGINT
+FROM (SELECT calendar_name FROM quartzite_calendars UNION SELECT calendar_name FROM quartzite_calendar_versions) calendars
+ON CONFLICT (calendar_name) DO UPDATE SET version = excluded.version;
+SELECT quartzite_follow_up(subject, '', '') FROM unnest(ARRAY['all_triggers', 'all_runs', 'chains']) AS subject;
+NOTIFY quartzite;

@@ -1,8 +1,7 @@
--- Runs after logic.sql has been restored, in the same transaction, since any row may have been edited
--- while the logic was missing. It runs as a person's statements do, with the SQL triggers in force.
+-- Run after the logic has been restored. Anything may have been edited unseen while it was away.
 
--- A row with no next time that has never fired may have been inserted meanwhile.
-UPDATE quartzite_triggers
-SET edit = coalesce(edit, CASE WHEN next_fire_time IS NULL AND firings = 0 AND retired = 0 AND trigger_state <> 'COMPLETE' THEN 'new' ELSE 'check' END);
--- Entering a standing pause again applies it.
-INSERT INTO quartzite_pauses (scope, name) SELECT scope, name FROM quartzite_pauses;
+INSERT INTO quartzite_call_tidy_pause (id) SELECT pause_id FROM quartzite_pauses WHERE pause_key IS NULL;
+UPDATE quartzite_jobs SET revision = revision + 1, is_acyclic = 0 WHERE is_acyclic;
+INSERT OR REPLACE INTO quartzite_calendar_versions (calendar_name, version)
+SELECT calendar_name, random() FROM (SELECT calendar_name FROM quartzite_calendars UNION SELECT calendar_name FROM quartzite_calendar_versions);
+INSERT INTO quartzite_call_follow_up (subject) VALUES ('all_triggers'), ('all_runs'), ('chains');

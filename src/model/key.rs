@@ -1,4 +1,4 @@
-//! Names of jobs and triggers, and the sets of triggers that can be paused together.
+//! Names of jobs and triggers.
 
 use std::fmt;
 use std::sync::{Arc, LazyLock};
@@ -121,68 +121,5 @@ impl<'de> serde::Deserialize<'de> for Key {
             name: String,
         }
         Parts::deserialize(from).map(|parts| Self::new(parts.group, parts.name))
-    }
-}
-
-/// The triggers that a pause or a resume applies to.
-///
-/// A pause of a group, or of everything, is a *standing* pause: it also catches triggers that are
-/// added later. Any resume lifts every pause in its scope.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
-#[serde(tag = "scope", content = "name", rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Scope {
-    /// One trigger.
-    Trigger(Key),
-    /// The triggers that a job has now.
-    Job(Key),
-    /// The triggers in a group.
-    TriggerGroup(String),
-    /// The triggers of the jobs in a group, and the chained runs of those jobs.
-    JobGroup(String),
-    /// Every trigger, and all chained runs.
-    All,
-}
-
-impl Scope {
-    /// The triggers in a group.
-    pub fn trigger_group(name: impl Into<String>) -> Self {
-        Self::TriggerGroup(name.into())
-    }
-
-    /// The triggers of the jobs in a group.
-    pub fn job_group(name: impl Into<String>) -> Self {
-        Self::JobGroup(name.into())
-    }
-
-    /// The `scope` and `name` of this scope's row in `quartzite_pauses`, if it is a standing one.
-    pub(crate) fn entry(&self) -> Option<(&'static str, Option<&str>)> {
-        match self {
-            Self::Trigger(_) | Self::Job(_) => None,
-            Self::TriggerGroup(name) => Some(("trigger_group", Some(name))),
-            Self::JobGroup(name) => Some(("job_group", Some(name))),
-            Self::All => Some(("all", None)),
-        }
-    }
-
-    /// The scope of a row in `quartzite_pauses`.
-    pub(crate) fn from_entry(scope: &str, name: String) -> Self {
-        match scope {
-            "trigger_group" => Self::TriggerGroup(name),
-            "job_group" => Self::JobGroup(name),
-            _ => Self::All,
-        }
-    }
-}
-
-impl fmt::Display for Scope {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Trigger(key) => write!(f, "trigger {key}"),
-            Self::Job(key) => write!(f, "job {key}"),
-            Self::TriggerGroup(name) => write!(f, "trigger group {name}"),
-            Self::JobGroup(name) => write!(f, "job group {name}"),
-            Self::All => f.write_str("all triggers"),
-        }
     }
 }

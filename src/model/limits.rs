@@ -33,6 +33,14 @@ pub(crate) fn key(key: &Key) -> Checked {
     name("group", key.group())
 }
 
+/// Why something is paused.
+pub(crate) fn reason(reason: &str) -> Checked {
+    match reason.chars().nth(1000) {
+        Some(_) => Err("the reason is longer than 1,000 characters".into()),
+        None => text("reason", reason),
+    }
+}
+
 /// Free text that goes into a cell.
 pub(crate) fn text(what: &str, text: &str) -> Checked {
     if text.len() > DATA_BYTES {

@@ -1,5 +1,6 @@
 //! Jobs, triggers, runs and their states: plain data and pure functions.
 
+mod change;
 mod event;
 mod health;
 mod job;
@@ -8,6 +9,7 @@ mod key;
 pub(crate) mod keyword;
 pub(crate) mod limits;
 mod outcome_filter;
+mod pause;
 pub(crate) mod plan;
 mod problem;
 mod query;
@@ -15,16 +17,19 @@ mod run;
 mod state;
 mod trigger;
 
+pub use change::{ChangeAction, ChangeInfo, ChangeSource};
 pub use event::Event;
 pub use health::{Health, InstanceInfo, OutcomeCount, StoreFailure};
 pub use job::{Concurrency, Job, WhenBusy};
-pub use key::{Key, Scope};
+pub use key::Key;
 pub use outcome_filter::OutcomeFilter;
+pub use pause::{Pause, PauseInfo, Resume, Resumed, Scope};
+pub(crate) use pause::{PauseEnd, to_the_second};
 pub use problem::{HealthProblem, ProblemKind};
-pub use query::{JobQuery, RunQuery, TriggerQuery};
+pub use query::{ChangeQuery, JobQuery, RunQuery, TriggerQuery};
 pub use run::{Cause, Completion, FiringId, InterruptReason, Outcome, RunId, RunInfo, Stopped};
 pub(crate) use run::{Origin, Retry};
-pub(crate) use state::Situation;
+pub(crate) use state::{Paused, Situation};
 pub use state::{TriggerState, TriggerStatus};
 pub(crate) use trigger::same_text;
 pub use trigger::{IfExists, Trigger, TriggerInfo};

@@ -7,6 +7,16 @@ use crate::schedule::{MisfirePolicy, Timetable};
 /// A start time that its caller read from the clock just before writing the row still counts.
 const START_GRACE_MS: i64 = 1000;
 
+/// A clock that goes back by more than this has been corrected. After a shorter step, times that have
+/// fired are waited out, so that none fires twice.
+pub(crate) const CORRECTION_MS: i64 = 3 * 3_600_000;
+
+/// A row that says it was written after this time was written by a clock that was ahead. The minute
+/// allows for transactions that began after this one.
+pub(crate) fn future_of(now: i64) -> i64 {
+    now.saturating_add(60_000)
+}
+
 /// What a change to a row asks of the scheduler. Each includes those before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Edit {

@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 
+use super::pause::Scope;
 use super::{FiringId, Key, Outcome, OutcomeFilter, RunId, TriggerState};
 
 /// Defines a filter: each field is optional and has a setter, and a page holds 100 rows by default.
@@ -130,6 +131,20 @@ impl RunQuery {
             Some(OutcomeFilter::Only(outcome)) => Some(outcome),
             _ => None,
         }
+    }
+}
+
+query! {
+    /// Which entries [`JobStore::changes`](crate::JobStore::changes) lists, newest first.
+    ChangeQuery {
+        /// Only those that were made to one of these triggers, jobs or groups, or to everything.
+        about: Vec<Scope>,
+        /// Only those that were made to this calendar. With `about`, those that pass either.
+        calendar: String,
+        /// Only those made at or after this time.
+        since: DateTime<Utc>,
+        /// Only those older than this one: give the last id of a page to get the next page.
+        before: i64,
     }
 }
 

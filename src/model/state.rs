@@ -40,10 +40,20 @@ keyword! {
     }
 }
 
+/// Which kind of pause a trigger is under.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Paused {
+    #[default]
+    No,
+    ByItsOwn,
+    /// Only by standing pauses, which leave a finished trigger `COMPLETE`.
+    ByStanding,
+}
+
 /// The facts that decide a trigger's state.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Situation {
-    pub paused: bool,
+    pub paused: Paused,
     pub faulty: bool,
     pub has_next_time: bool,
     /// One of its runs is pending or going.
@@ -55,13 +65,14 @@ pub(crate) struct Situation {
 impl Situation {
     pub(crate) fn state(self) -> TriggerState {
         let blocked = self.must_wait && self.has_next_time && !self.faulty;
-        match self {
-            Self { paused: true, .. } if blocked => TriggerState::PausedBlocked,
-            Self { paused: true, .. } => TriggerState::Paused,
-            Self { faulty: true, .. } => TriggerState::Error,
-            _ if blocked => TriggerState::Blocked,
-            Self { has_next_time: false, has_live_runs: false, .. } => TriggerState::Complete,
-            _ => TriggerState::Waiting,
+        let finished = !self.has_next_time && !self.has_live_runs && !self.faulty;
+        match self.paused {
+            Paused::No | Paused::ByStanding if finished => TriggerState::Complete,
+            Paused::No if self.faulty => TriggerState::Error,
+            Paused::No if blocked => TriggerState::Blocked,
+            Paused::No => TriggerState::Waiting,
+            _ if blocked => TriggerState::PausedBlocked,
+            _ => TriggerState::Paused,
         }
     }
 }

@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use super::limits::{self, Checked};
+use super::pause::PauseInfo;
 use super::{Key, TriggerState};
 use crate::clock::instant;
 use crate::schedule::{Calendar, MisfirePolicy, Schedule, ScheduleError, Timetable, Zone};
@@ -293,6 +294,8 @@ pub struct TriggerInfo {
     pub prev_fire_time: Option<DateTime<Utc>>,
     /// What is wrong with the row, its job or its calendar.
     pub error: Option<String>,
+    /// The pauses that hold it, its own first.
+    pub pauses: Vec<PauseInfo>,
 }
 
 /// What to do when a job or trigger with the same key is already stored.

@@ -29,12 +29,15 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 
+use self::driver::change_log::Actor;
 use self::driver::database::{Access, Body, Database, Tx};
 use self::group_commit::GroupCommit;
 use self::rules::cache::Parsed;
 use self::rules::runs::alarms;
 use self::rules::txn::{Settings, Txn};
+use self::rules::upkeep::time;
 use crate::clock::{Time, instant};
+use crate::model::{ChangeSource, limits};
 use crate::model::{Event, StoreFailure};
 use crate::{Error, Result};
 
@@ -60,6 +63,7 @@ const NOTICED_WITHIN_MS: i64 = 100;
 #[derive(Clone)]
 pub struct JobStore {
     inner: Arc<Inner>,
+    actor: Actor,
 }
 
 struct Inner {
@@ -71,6 +75,8 @@ struct Inner {
     parsed: Mutex<Vec<Parsed>>,
     /// Commits through this handle, which the database does not report as outside changes.
     commits: AtomicU64,
+    /// When this handle last raised the store's latest time.
+    time_noted: Mutex<Option<i64>>,
     watchers: Mutex<Vec<Weak<dyn Watcher>>>,
     audiences: Mutex<Vec<Weak<dyn Audience>>>,
     last_error: Mutex<Option<StoreFailure>>,
@@ -105,6 +111,37 @@ impl JobStore {
         Duration::from_millis(self.inner.settings.misfire_threshold.unsigned_abs())
     }
 
+    /// Another handle, whose pauses and other changes are recorded under this name. Without one they
+    /// have no name on SQLite, and the role's on PostgreSQL. The name is cut to 200 characters.
+    ///
+    /// ```
+    /// use quartzite::{ChangeQuery, JobStore, Scope};
+    ///
+    /// let store = JobStore::in_memory()?;
+    /// store.acting_as("on-call").pause(Scope::All)?;
+    /// assert_eq!(store.changes(&ChangeQuery::new())?[0].actor.as_deref(), Some("on-call"));
+    /// # quartzite::Result::<()>::Ok(())
+    /// ```
+    #[must_use]
+    pub fn acting_as(&self, name: impl AsRef<str>) -> Self {
+        let name: String = name
+            .as_ref()
+            .trim()
+            .replace('\0', "\u{fffd}")
+            .chars()
+            .take(limits::NAME_CHARS)
+            .collect();
+        let name = (!name.is_empty()).then(|| name.into());
+        Self { inner: self.inner.clone(), actor: Actor { name, ..self.actor.clone() } }
+    }
+
+    /// Another handle, whose changes are recorded as made by this route.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn through(&self, source: ChangeSource) -> Self {
+        Self { inner: self.inner.clone(), actor: Actor { source, ..self.actor.clone() } }
+    }
+
     /// Where the store is, for showing to people.
     pub fn location(&self) -> String {
         self.inner.database.location()
@@ -123,11 +160,12 @@ impl JobStore {
             group_commit: GroupCommit::default(),
             parsed: Mutex::default(),
             commits: AtomicU64::new(0),
+            time_noted: Mutex::default(),
             watchers: Mutex::default(),
             audiences: Mutex::default(),
             last_error: Mutex::default(),
         };
-        Self { inner: Arc::new(inner) }
+        Self { inner: Arc::new(inner), actor: Actor::default() }
     }
 
     pub(crate) fn time(&self) -> &Time {
@@ -188,6 +226,11 @@ impl JobStore {
         if !self.inner.database.has_one_writer() {
             return self.write(change);
         }
+        let actor = self.actor.clone();
+        let change = move |txn: &mut Txn<'_>| {
+            txn.actor = actor.clone();
+            change(txn)
+        };
         self.inner.group_commit.submit(change, &|body| self.write(body))
     }
 
@@ -206,12 +249,19 @@ impl JobStore {
         transact: impl FnOnce(Body<'_>) -> Result<()>,
         mut body: impl FnMut(&mut Txn<'_>) -> Result<T>,
     ) -> Result<Done<T>> {
-        let mut done = None;
+        let (mut done, mut noted, last_noted) = (None, None, *self.inner.time_noted.lock());
         transact(&mut |tx| {
-            done = Some(self.run_rules_in(tx, &mut body)?);
+            done = Some(self.run_rules_in(tx, |txn| {
+                let value = body(txn)?;
+                noted = time::note_write(txn, last_noted)?;
+                Ok(value)
+            })?);
             Ok(())
         })?;
         let done = done.ok_or_else(|| Error::Database("the transaction did not run".into()))?;
+        if noted.is_some() {
+            *self.inner.time_noted.lock() = noted;
+        }
         if done.wrote {
             self.inner.commits.fetch_add(1, Ordering::Relaxed);
         }
@@ -226,6 +276,7 @@ impl JobStore {
     ) -> Result<Done<T>> {
         let mut parsed = self.inner.parsed.lock().pop().unwrap_or_default();
         let done = Txn::new(tx, &self.inner.settings, &mut parsed).and_then(|mut txn| {
+            txn.actor = self.actor.clone();
             let value = body(&mut txn)?;
             alarms::for_faulty_triggers(&mut txn)?;
             txn.flush()?;

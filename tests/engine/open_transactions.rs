@@ -1,8 +1,7 @@
 //! On PostgreSQL, other people's transactions beside the store's.
 
-use quartzite::postgres::error::SqlState;
 use quartzite::postgres::{Client, IsolationLevel, NoTls};
-use quartzite::{Fired, Job, JobStore, Scope, Trigger};
+use quartzite::{Fired, Job, JobStore, Scope, Trigger, TriggerStatus};
 
 use crate::support::{Db, World, assert_fails, eventually, once, secs, t0};
 
@@ -31,15 +30,15 @@ fn a_group_pause_catches_triggers_that_are_being_added(db: &Db) {
             "by_sql" => tx.batch_execute("INSERT INTO quartzite_triggers (trigger_name, trigger_group, job_name, schedule) VALUES ('by_sql', 'by_sql', 'j', 'once')").unwrap(),
             _ => store.within_postgres(&mut tx, |changes| changes.schedule(Job::new("j"), Trigger::once((group, group), t0()))).unwrap(),
         }
-        std::thread::scope(|scope| {
-            let pausing = scope.spawn(|| store.pause(Scope::trigger_group(group)).unwrap());
-            eventually("the pause waits or is done", || {
-                pausing.is_finished() || db.count(WAITING_FOR_A_LOCK) > 0
-            });
-            tx.commit().unwrap();
-        });
-        assert_eq!(db.state(group), "PAUSED");
+        // The open transaction does not hold the pause up.
+        store.pause(Scope::trigger_group(group)).unwrap();
+        tx.commit().unwrap();
+        assert_eq!(store.trigger_status((group, group)).unwrap(), TriggerStatus::Paused);
     }
+    assert_eq!(db.rows("SELECT trigger_state FROM quartzite_overview"), ["PAUSED"; 2]);
+    World::with(db, |builder| builder.handler("j", |_| Ok(()))).run(60);
+    assert_eq!(db.rows("SELECT trigger_state FROM quartzite_triggers"), ["PAUSED"; 2]);
+    assert_eq!(db.count("quartzite_runs"), 0);
 }
 
 fn a_pause_that_is_not_yet_committed_holds_its_row_and_no_other(db: &Db) {
@@ -149,11 +148,9 @@ fn an_old_snapshot_lets_no_trigger_escape_a_standing_pause(db: &Db) {
     let insert = "INSERT INTO quartzite_triggers (trigger_name, job_name, schedule) VALUES ('t', 'j', 'once')";
     app.batch_execute(begin).unwrap();
     store.pause(Scope::All).unwrap();
-    let refusal = app.batch_execute(insert).unwrap_err();
-    assert_eq!(refusal.code(), Some(&SqlState::T_R_SERIALIZATION_FAILURE));
-    app.batch_execute("ROLLBACK").unwrap();
-    app.batch_execute(&format!("{begin}; {insert}; COMMIT")).unwrap();
-    assert_eq!(db.state("t"), "PAUSED");
+    app.batch_execute(&format!("{insert}; COMMIT")).unwrap();
+    World::with(db, |builder| builder.handler("j", |_| Ok(()))).run(60);
+    assert_eq!((db.state("t").as_str(), db.count("quartzite_runs")), ("PAUSED", 0));
 
     let mut tx =
         app.build_transaction().isolation_level(IsolationLevel::Serializable).start().unwrap();

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use quartzite::{
-    Concurrency, IfExists, Job, MisfirePolicy, Outcome, Scheduler, Scope, Trigger, TriggerStatus,
+    Concurrency, IfExists, Job, MisfirePolicy, Outcome, Resume, Scheduler, Scope, Trigger,
+    TriggerStatus,
 };
 
 use crate::support::{Db, World, assert_fails, eventually, secs, t0};
@@ -17,7 +18,7 @@ on_every_database!(
     each_scope_pauses_and_resumes_its_own_triggers,
     a_standing_pause_by_sql_acts_in_the_same_statement_and_catches_later_rows,
     a_standing_pause_catches_a_finished_trigger_that_is_revived,
-    resuming_all_forgets_every_standing_pause,
+    a_forced_resume_of_all_forgets_every_standing_pause,
     firing_by_hand_works_while_paused_and_leaves_the_pause,
 );
 
@@ -190,18 +191,18 @@ fn a_standing_pause_by_sql_acts_in_the_same_statement_and_catches_later_rows(db:
     let states = || db.rows("SELECT trigger_state FROM quartzite_triggers ORDER BY trigger_name");
     assert_eq!(states(), ["PAUSED", "WAITING", "PAUSED", "PAUSED"]);
 
-    store.resume_trigger(("sync", "a")).unwrap();
+    store.lift(Resume::new(Scope::Trigger(("sync", "a").into())).force()).unwrap();
     db.set("b", "trigger_group = 'sync'");
     assert_eq!(states(), ["WAITING", "PAUSED", "PAUSED", "PAUSED"]);
     assert_eq!(store.pauses().unwrap(), [Scope::trigger_group("sync")]);
 
     assert_fails(
         db.try_sql("INSERT INTO quartzite_pauses (scope) VALUES ('everything')"),
-        "all, trigger_group or job_group",
+        "all, trigger_group, job_group or job",
     );
     assert_fails(
         db.try_sql("INSERT INTO quartzite_pauses (scope) VALUES ('job_group')"),
-        "needs the group's name",
+        "needs the name",
     );
     assert_fails(db.try_sql("UPDATE quartzite_pauses SET name = 'other'"), "cannot be edited");
     db.sql("DELETE FROM quartzite_pauses WHERE name = 'sync'");
@@ -218,11 +219,12 @@ fn a_standing_pause_catches_a_finished_trigger_that_is_revived(db: &Db) {
     assert_eq!((db.state("t").as_str(), world.starts("t")), ("PAUSED", vec![0]));
 }
 
-fn resuming_all_forgets_every_standing_pause(db: &Db) {
+fn a_forced_resume_of_all_forgets_every_standing_pause(db: &Db) {
     let store = db.open();
-    let resumes: [&dyn Fn(); 2] = [&|| _ = store.resume(Scope::All).unwrap(), &|| {
-        db.sql("DELETE FROM quartzite_pauses WHERE scope = 'all'")
-    }];
+    let resumes: [&dyn Fn(); 2] =
+        [&|| _ = store.lift(Resume::new(Scope::All).force()).unwrap(), &|| {
+            db.sql("DELETE FROM quartzite_pauses")
+        }];
     for resume_all in resumes {
         store.schedule(Job::new("j"), Trigger::once(("g", "old"), t0())).unwrap();
         store.pause(Scope::trigger_group("g")).unwrap();

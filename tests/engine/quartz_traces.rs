@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use quartzite::testing::ManualClock;
 use quartzite::{
     Acquired, Clock, Completion, Concurrency, Error, Fired, Firing, IfExists, Job, JobStore, Key,
-    MisfirePolicy, Scope, Trigger, TriggerQuery,
+    MisfirePolicy, Resume, Scope, Trigger, TriggerQuery,
 };
 use serde_json::{Value, json};
 
@@ -48,9 +48,9 @@ fn replay(db: &Db, store: &JobStore, clock: &ManualClock, trace: &Value, number:
     let mut acquired: HashMap<Key, Acquired> = HashMap::new();
     let mut running: HashMap<Key, Vec<Firing>> = HashMap::new();
     // Quartz says nothing when asked to pause a trigger that is not stored.
-    let if_stored = |result: quartzite::Result<bool>| {
-        assert!(matches!(result, Ok(_) | Err(Error::NotFound(_))))
-    };
+    let if_stored =
+        |result: quartzite::Result<()>| assert!(matches!(result, Ok(_) | Err(Error::NotFound(_))));
+    let force = |scope| store.lift(Resume::new(scope).force()).map(drop);
     let done = |result: quartzite::Result<usize>| _ = result.unwrap();
 
     for (index, step) in trace["steps"].as_array().unwrap().iter().enumerate() {
@@ -73,14 +73,19 @@ fn replay(db: &Db, store: &JobStore, clock: &ManualClock, trace: &Value, number:
                 };
             }
             "remove_trigger" => result = json!(store.remove_trigger(key()).unwrap()),
-            "pause_trigger" => if_stored(store.pause_trigger(key())),
-            "resume_trigger" => if_stored(store.resume_trigger(key())),
-            "pause_job" => done(store.pause(Scope::Job(text(&step["job"]).into()))),
-            "resume_job" => done(store.resume(Scope::Job(text(&step["job"]).into()))),
+            "pause_trigger" => if_stored(store.pause_trigger(key()).map(drop)),
+            "resume_trigger" => if_stored(force(Scope::Trigger(key()))),
+            // Quartz pauses the triggers that the job has now. Our pause of a job also catches later ones.
+            "pause_job" => {
+                for info in store.triggers(&TriggerQuery::new().job(text(&step["job"]))).unwrap() {
+                    store.pause_trigger(info.trigger.key).unwrap();
+                }
+            }
+            "resume_job" => force(Scope::Job(text(&step["job"]).into())).unwrap(),
             "pause_group" => done(store.pause(Scope::trigger_group(text(&step["group"])))),
-            "resume_group" => done(store.resume(Scope::trigger_group(text(&step["group"])))),
+            "resume_group" => force(Scope::trigger_group(text(&step["group"]))).unwrap(),
             "pause_all" => done(store.pause(Scope::All)),
-            "resume_all" => done(store.resume(Scope::All)),
+            "resume_all" => force(Scope::All).unwrap(),
             "sql_pause" => db.set(key().name(), "trigger_state = 'PAUSED'"),
             "acquire_next_triggers" => {
                 if let Some(one) = store
@@ -125,6 +130,6 @@ fn replay(db: &Db, store: &JobStore, clock: &ManualClock, trace: &Value, number:
     for firing in running.into_values().flatten() {
         store.triggered_job_complete(&firing, Completion::succeeded()).unwrap();
     }
-    store.resume(Scope::All).unwrap();
+    force(Scope::All).unwrap();
     assert!(store.remove_job("plain").unwrap() && store.remove_job("serial").unwrap());
 }

@@ -20,7 +20,7 @@ on_every_database!(
     unknown_keywords_and_times_fail_the_statement,
     one_bad_row_hurts_only_itself_across_a_restart,
     correcting_the_cell_job_or_calendar_is_enough,
-    a_row_given_its_next_time_is_checked_when_due,
+    a_row_given_its_next_time_is_checked_by_then,
     a_jobs_new_handler_and_concurrency_take_effect,
     stuck_states_heal_while_running,
     the_api_shows_an_edit_that_no_scheduler_has_seen,
@@ -242,7 +242,7 @@ fn correcting_the_cell_job_or_calendar_is_enough(db: &Db) {
             "job later: the job_data is not valid JSON",
             job("job_data = '[1]'"),
         ),
-        (job("shards = 10001"), "1 to 10000", job("shards = 1")),
+        (job("shard_parameters = '5=x'"), "out of range", job("shard_parameters = NULL")),
         (
             "DELETE FROM quartzite_jobs".into(),
             "does not exist",
@@ -272,7 +272,7 @@ fn correcting_the_cell_job_or_calendar_is_enough(db: &Db) {
     }
 }
 
-fn a_row_given_its_next_time_is_checked_when_due(db: &Db) {
+fn a_row_given_its_next_time_is_checked_by_then(db: &Db) {
     let world = World::new(db);
     world.declare_job(Job::new("ok")).unwrap();
     db.sql(&format!(
@@ -281,7 +281,7 @@ fn a_row_given_its_next_time_is_checked_when_due(db: &Db) {
         World::millis(10)
     ));
     world.run(9);
-    assert_eq!(db.state("bad"), "WAITING");
+    assert_eq!(db.state("good"), "WAITING");
     world.run(1);
     assert_eq!(
         ["good", "bad", "jobless"].map(|name| db.state(name)),

@@ -254,6 +254,8 @@ fn names_that_look_like_sql_stay_text(db: &Db) {
     let key = Key::new("g'; DROP TABLE quartzite_jobs; --", "\"?1\" $1 %\\ 名");
     world.schedule(Job::new(&key).handler("ok"), Trigger::once(&key, t0())).unwrap();
     assert_eq!(world.pause(Scope::trigger_group(key.group())).unwrap(), 1);
+    assert_eq!(world.pause(Scope::Job(key.clone())).unwrap(), 0);
+    assert_eq!(world.resume(Scope::trigger_group(key.group())).unwrap(), 0);
     assert_eq!(world.resume(Scope::Job(key.clone())).unwrap(), 1);
     world.run(0);
     assert_eq!(world.history(RunQuery::new().job(&key))[0].trigger, Some(key));

@@ -157,6 +157,7 @@ impl Gateway {
             load: if pools.is_idle() { Load::Idle } else { Load::Busy },
             favoured: self.favoured,
             acquisitions: self.last.acquisitions,
+            chores: self.last.chores,
             watch: &watched.iter().map(Run::started).collect::<Vec<_>>(),
 
             known_runs: &|| shared.state.lock().active.keys().copied().collect(),
@@ -181,7 +182,7 @@ impl Gateway {
             events: std::mem::take(&mut report.events),
             deferred: report.deferred.clone(),
             next_watched_time: report.watch_wake,
-            edits_left: report.edits_left,
+            edits_left: report.chores.has_more,
             wrote: report.wrote,
         })
     }

@@ -4,10 +4,13 @@ use std::fmt::Display;
 
 use serde::Serialize;
 
-use crate::model::{FiringId, IfExists, Job, Key, RunId, Scope, Stopped, Trigger};
+use crate::model::{
+    FiringId, IfExists, Job, Key, Pause, Resume, Resumed, RunId, Scope, Stopped, Trigger,
+};
 use crate::schedule::{Calendar, Schedule};
 use crate::store::JobStore;
 use crate::store::driver::pruning::JobLife;
+use crate::store::rules::catalog::jobs::Removal;
 use crate::store::rules::catalog::{calendars, declare, jobs, pauses, triggers};
 use crate::store::rules::runs::{by_hand, interrupt};
 use crate::store::rules::txn::Txn;
@@ -43,6 +46,12 @@ impl<'txn> Changes<'_, 'txn> {
         // The database may have rolled back by itself, and would then commit each later change.
         self.failure.clone().map_or(Ok(()), Err)?;
         change(self.txn).inspect_err(|error| self.failure = Some(error.clone()))
+    }
+
+    /// Like [`JobStore::remove_job`], but all in this transaction.
+    pub fn remove_job(&mut self, key: impl Into<Key>) -> Result<bool> {
+        let key = key.into();
+        remove_in_steps(|| self.apply(|txn| jobs::remove_some(txn, &key)))
     }
 
     /// Like [`JobStore::edit_job`].
@@ -82,6 +91,18 @@ impl JobStore {
         mut body: impl FnMut(&mut Changes<'_, '_>) -> Result<T>,
     ) -> Result<T> {
         self.write(|txn| Changes::make(txn, &mut body))
+    }
+
+    /// Removes a job with its triggers, and cancels its pending runs. False if there was no such job.
+    ///
+    /// If those are many, it takes several transactions, so that other work goes on firing. Should
+    /// one of them fail, the job is still there with what is left: call this again.
+    ///
+    /// # Errors
+    /// If another job chains to it.
+    pub fn remove_job(&self, key: impl Into<Key>) -> Result<bool> {
+        let key = key.into();
+        remove_in_steps(|| self.write(|txn| jobs::remove_some(txn, &key)))
     }
 
     /// Changes a stored job. Runs that are going keep the data and timeout that they started with.
@@ -142,6 +163,15 @@ macro_rules! changes {
     };
 }
 
+fn remove_in_steps(mut step: impl FnMut() -> Result<Removal>) -> Result<bool> {
+    loop {
+        match step()? {
+            Removal::UnderWay => {}
+            removal => return Ok(removal == Removal::Done),
+        }
+    }
+}
+
 fn trimmed(name: &str) -> String {
     name.trim_matches(' ').to_owned()
 }
@@ -180,7 +210,7 @@ changes! {
     fn declare_job(job: Job) -> () = declare::job;
 
     /// Declares every trigger of a group, and removes its declared triggers that are no longer
-    /// listed, so that a rename does not double a job. Returns how many it removed. Triggers that
+    /// listed, so that a rename does not double a job. One that has a pause of its own is kept. Returns how many it removed. Triggers that
     /// name no group are put into this one.
     ///
     /// # Errors
@@ -237,11 +267,6 @@ changes! {
     /// there was no such trigger.
     fn remove_trigger(key: impl Into<Key> => key.into()) -> bool = triggers::remove;
 
-    /// Removes a job with its triggers, and cancels its pending runs. False if there was no such job.
-    ///
-    /// # Errors
-    /// If another job chains to it.
-    fn remove_job(key: impl Into<Key> => key.into()) -> bool = jobs::remove;
 
     /// Removes a calendar. False if there was no such calendar.
     ///
@@ -249,21 +274,22 @@ changes! {
     /// If a trigger uses it.
     fn remove_calendar(name: &str => trimmed(name)) -> bool = calendars::remove;
 
-    /// Pauses a trigger: once this returns, no firing, retry, recovery or waiting shard of it
-    /// starts. A run that is going finishes. False if it was paused already.
+    /// Gives a trigger a pause of its own: once this returns, no firing, retry, recovery, waiting shard
+    /// or chained run of it starts. A run that is going finishes. False if it had one already.
     ///
     /// # Errors
     /// If there is no such trigger.
     fn pause_trigger(key: impl Into<Key> => key.into()) -> bool = pauses::pause_trigger;
 
-    /// Resumes a trigger. Its misfire policy decides about the times that it has missed. False if
-    /// it was not paused.
+    /// Lifts a trigger's own pause. Unless a standing pause still covers it, its misfire policy then
+    /// decides about the times that it has missed. False if it had no pause of its own.
     ///
     /// # Errors
     /// If there is no such trigger.
     fn resume_trigger(key: impl Into<Key> => key.into()) -> bool = pauses::resume_trigger;
 
-    /// Pauses every trigger in a scope, and returns how many were not paused before.
+    /// Pauses a [`Scope`], or makes a [`Pause`] that has a reason or an end. Returns how many triggers
+    /// were not paused before. A second pause of the same scope never shortens the first.
     ///
     /// ```
     /// use quartzite::{Job, JobStore, Scope, Trigger, TriggerStatus};
@@ -277,14 +303,34 @@ changes! {
     /// ```
     ///
     /// # Errors
-    /// If the scope is a trigger or a job that does not exist.
-    fn pause(scope: Scope) -> usize = pauses::pause;
+    /// If the scope is a trigger or a job that does not exist, or the end is not in the future.
+    fn pause(pause: impl Into<Pause> => pause.into()) -> usize = pauses::pause;
 
-    /// Resumes every trigger in a scope, however it came to be paused, and returns how many.
+    /// Lifts the pause of exactly this scope, and returns how many triggers are no longer paused.
+    /// Those that another pause covers stay paused.
     ///
     /// # Errors
     /// If the scope is a trigger or a job that does not exist.
     fn resume(scope: Scope) -> usize = pauses::resume;
+
+    /// Like [`resume`](Self::resume), with the options of a [`Resume`] and a full answer.
+    ///
+    /// ```
+    /// use quartzite::{Job, JobStore, Pause, Resume, Scope, Trigger};
+    ///
+    /// let store = JobStore::in_memory()?;
+    /// store.schedule(Job::new("sync"), Trigger::new("acme", "every 5m")?)?;
+    /// store.pause(Pause::new(Scope::Trigger("acme".into())).reason("unpaid"))?;
+    /// store.pause(Scope::All)?;
+    /// let resumed = store.lift(Resume::new(Scope::All).skip_missed())?;
+    /// assert_eq!((resumed.triggers, resumed.still_paused), (0, 1));
+    /// assert_eq!(resumed.pauses[0].reason.as_deref(), Some("unpaid"));
+    /// # quartzite::Result::<()>::Ok(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the scope is a trigger or a job that does not exist.
+    fn lift(resume: impl Into<Resume> => resume.into()) -> Resumed = pauses::lift;
 
     /// Fires a trigger now, by hand. This works while it is paused, obeys its job's concurrency
     /// rule, and leaves the pause and the next time as they are. A pause does hold its retries.

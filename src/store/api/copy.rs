@@ -33,8 +33,8 @@ impl JobStore {
             return Err(refuse(target, "it cannot be copied into itself".into()));
         }
         target.write(|to| {
-            for table in &TABLES {
-                if to.tx.count_rows(table)? > 0 {
+            for table in TABLES {
+                if table.holds_content() && to.tx.count_rows(table)? > 0 {
                     return Err(refuse(
                         target,
                         format!("it is not empty: {} has rows", table.name),
@@ -49,7 +49,7 @@ impl JobStore {
 fn copy(from: &mut dyn Tx, to: &mut dyn Tx, progress: &mut dyn FnMut(u64, u64)) -> Result<u64> {
     let total = TABLES.iter().map(|table| from.count_rows(table)).sum::<Result<u64>>()?;
     let mut done = 0;
-    for table in &TABLES {
+    for table in TABLES {
         let width = table.columns.split(',').count();
         let (mut batch, mut bytes) = (Vec::new(), 0);
         let mut flush = |batch: &mut Vec<Vec<Value>>| {
@@ -71,7 +71,10 @@ fn copy(from: &mut dyn Tx, to: &mut dyn Tx, progress: &mut dyn FnMut(u64, u64)) 
         flush(&mut batch)?;
     }
     from.dump(&NOTES, &mut |mut cells| match cells.text() {
-        name if ["alarm ", "calendar ", "keep "].iter().any(|kind| name.starts_with(kind)) => {
+        name if ["alarm ", "calendar ", "keep ", "zone "]
+            .iter()
+            .any(|kind| name.starts_with(kind)) =>
+        {
             to.put_note(&name, &cells.text())
         }
         _ => Ok(()),
@@ -84,6 +87,7 @@ fn copy(from: &mut dyn Tx, to: &mut dyn Tx, progress: &mut dyn FnMut(u64, u64)) 
             .collect::<Vec<_>>(),
     )?;
     to.add_to_history_size(from.measure_history()?)?;
+    to.raise_latest_time(from.latest_time()?)?;
     to.raise_ids(from.highest_ids()?)?;
     while to.tidy()? {}
     Ok(done)

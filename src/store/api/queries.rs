@@ -5,13 +5,14 @@ use chrono::{DateTime, Utc};
 use crate::clock::instant;
 use crate::model::plan::Edit;
 use crate::model::{
-    Health, InstanceInfo, Job, JobQuery, Key, OutcomeCount, RunId, RunInfo, RunQuery, Scope,
-    TriggerInfo, TriggerQuery, TriggerStatus,
+    ChangeInfo, ChangeQuery, Health, InstanceInfo, Job, JobQuery, Key, OutcomeCount, PauseInfo,
+    RunId, RunInfo, RunQuery, Scope, TriggerInfo, TriggerQuery, TriggerState, TriggerStatus,
 };
 use crate::schedule::Calendar;
 use crate::store::JobStore;
 use crate::store::driver::trigger_row::TriggerRow;
-use crate::store::rules::catalog::{lookup, reconcile};
+use crate::store::rules::catalog::coverage::Place;
+use crate::store::rules::catalog::{coverage, lookup, pauses, reconcile};
 use crate::store::rules::runs::history;
 use crate::store::rules::txn::Txn;
 use crate::store::rules::upkeep::{health, instances};
@@ -32,13 +33,17 @@ impl JobStore {
     /// The trigger with this key.
     pub fn trigger(&self, key: impl Into<Key>) -> Result<Option<TriggerInfo>> {
         let key = key.into();
-        self.read(|txn| lookup::find_trigger(txn, &key)?.map(|row| describe(txn, row)).transpose())
+        self.read(|txn| {
+            let row = lookup::find_trigger(txn, &key)?;
+            Ok(describe(txn, Vec::from_iter(row))?.pop())
+        })
     }
 
     /// A page of triggers.
     pub fn triggers(&self, query: &TriggerQuery) -> Result<Vec<TriggerInfo>> {
         self.read(|txn| {
-            txn.tx.list_triggers(query)?.into_iter().map(|row| describe(txn, row)).collect()
+            let rows = txn.tx.list_triggers(query)?;
+            describe(txn, rows)
         })
     }
 
@@ -87,9 +92,23 @@ impl JobStore {
         Ok(names.into_iter().collect())
     }
 
-    /// The standing pauses.
+    /// The scopes of the standing pauses.
     pub fn pauses(&self) -> Result<Vec<Scope>> {
-        self.read(|txn| txn.tx.pauses())
+        self.read(pauses::standing_scopes)
+    }
+
+    /// Up to `limit` of the pauses that hold something in a scope, or would hold what is added to it,
+    /// each with its reason, author and times. [`Scope::All`] lists every pause that is in force.
+    ///
+    /// # Errors
+    /// If the scope is a trigger that does not exist.
+    pub fn pauses_in(&self, scope: &Scope, limit: usize) -> Result<Vec<PauseInfo>> {
+        self.read(|txn| pauses::within(txn, scope, limit))
+    }
+
+    /// A page of the record of pauses, resumes, edits, removals, firings by hand and interrupts, newest first.
+    pub fn changes(&self, query: &ChangeQuery) -> Result<Vec<ChangeInfo>> {
+        self.read(|txn| txn.tx.list_changes(query))
     }
 
     /// Whether a scope names something: a trigger or job that exists, or a group that has a member
@@ -134,7 +153,7 @@ impl JobStore {
 
     /// The instances that are alive.
     pub fn instances(&self) -> Result<Vec<InstanceInfo>> {
-        self.read(|txn| instances::alive(txn))
+        self.read(instances::alive)
     }
 
     /// A snapshot for monitoring. Its cost grows with the number of triggers.
@@ -150,15 +169,24 @@ impl JobStore {
     /// # quartzite::Result::<()>::Ok(())
     /// ```
     pub fn health(&self) -> Result<Health> {
-        let health = self.read(|txn| health::snapshot(txn))?;
+        let health = self.read(health::snapshot)?;
         Ok(Health { last_error: self.inner.last_error.lock().clone(), ..health })
     }
 }
 
-/// A row as it will be once a scheduler has seen any edit that was made by SQL.
-fn describe(txn: &mut Txn<'_>, mut row: TriggerRow) -> Result<TriggerInfo> {
-    if row.edit != Edit::None {
-        reconcile::in_memory(txn, std::slice::from_mut(&mut row))?;
-    }
-    Ok(row.into_info())
+/// Rows as they will be once a scheduler has caught up with edits, and with pauses that have ended.
+fn describe(txn: &mut Txn<'_>, rows: Vec<TriggerRow>) -> Result<Vec<TriggerInfo>> {
+    let has_follow_ups = !txn.tx.follow_ups(1)?.is_empty();
+    coverage::load(txn, rows.iter().map(Place::of_trigger))?;
+    let describe_one = |mut row: TriggerRow| {
+        let pauses = coverage::of_trigger(txn, &row)?;
+        row.end_own_pause(txn.now);
+        let is_behind = has_follow_ups && row.state != TriggerState::Acquired;
+        if row.edit != Edit::None || is_behind || row.state.is_paused() == pauses.is_empty() {
+            reconcile::in_memory(txn, std::slice::from_mut(&mut row))?;
+        }
+        let pauses = if row.state.is_paused() { pauses } else { Vec::new() };
+        Ok(row.into_info(pauses))
+    };
+    rows.into_iter().map(describe_one).collect()
 }

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use crate::model::{Event, InstanceInfo, Key, limits};
+use crate::model::{ChangeSource, Event, InstanceInfo, Key, limits};
 use crate::store::JobStore;
+use crate::store::driver::change_log::Actor;
 use crate::store::driver::database::{Access, Body, OnLapse};
 use crate::store::rules::dispatch::request::{LastTurn, Purpose, Report, Turn};
 use crate::store::rules::dispatch::turn;
@@ -12,7 +13,7 @@ use crate::store::rules::txn::Txn;
 use crate::store::rules::upkeep::heal::Healing;
 use crate::store::rules::upkeep::instances::Instance;
 use crate::store::rules::upkeep::prune::Passes;
-use crate::store::rules::upkeep::{heal, health, instances, prune, recover};
+use crate::store::rules::upkeep::{heal, health, instances, prune, recover, time};
 use crate::{Error, Result};
 
 /// How long a scheduler waits for the write lock before it looks at its timers again.
@@ -100,6 +101,12 @@ impl JobStore {
         let ((healing, changed), events) =
             self.as_scheduler(caller, Access::WriteIfNeeded, |txn| {
                 let alive = recover::from_dead_instances(txn, caller.instance)?;
+                time::notice_correction(txn)?;
+                let oldest =
+                    alive.iter().min_by_key(|instance| (instance.started_time, &instance.id));
+                if oldest.is_some_and(|oldest| oldest.id == caller.instance.id()) {
+                    time::notice_zone_rules(txn)?;
+                }
                 Ok((heal::stuck_states(txn, upkeep.healing, &alive)?, txn.tx.has_written()))
             })?;
         upkeep.healing = healing;
@@ -136,6 +143,7 @@ impl JobStore {
     ) -> Result<(T, Vec<Event>)> {
         let transact = |body: Body<'_>| self.inner.database.take_turn(access, PATIENCE, body);
         let done = self.run_rules(transact, |txn| {
+            txn.actor = Actor { name: None, source: ChangeSource::Scheduler };
             txn.has_listeners = caller.has_listeners;
             txn.failure_job = caller.failure_job.cloned();
             body(txn)

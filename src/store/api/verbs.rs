@@ -8,15 +8,14 @@ use crate::model::{Completion, Key, RunInfo, TriggerState};
 use crate::store::JobStore;
 use crate::store::driver::trigger_row::TriggerRow;
 use crate::store::driver::triggers::PickTriggers;
-use crate::store::rules::catalog::marked;
 use crate::store::rules::dispatch::due_triggers;
 use crate::store::rules::dispatch::start::StartBatch;
 use crate::store::rules::runs::finish;
 use crate::store::rules::runs::finish::Finished;
 use crate::store::rules::runs::started::Started;
 use crate::store::rules::txn::Txn;
-use crate::store::rules::upkeep::instances;
 use crate::store::rules::upkeep::instances::Instance;
+use crate::store::rules::upkeep::{chores, instances};
 use crate::{Error, Result};
 
 /// A trigger that an instance has acquired for one fire time.
@@ -130,7 +129,7 @@ impl JobStore {
     ) -> Result<Vec<Acquired>> {
         self.write(|txn| {
             instances::register(txn, instance)?;
-            while marked::reconcile_batch(txn)? {}
+            while chores::step(txn)?.has_more {}
             let held = txn.tx.triggers(PickTriggers::AcquiredBy(instance.id()))?.len();
             let (claimant, until) = (instance.claimant(), until.timestamp_millis());
             let limit = most.saturating_add(held).min(i32::MAX as usize);

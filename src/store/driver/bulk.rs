@@ -10,24 +10,35 @@ pub(crate) struct Table {
     pub columns: &'static str,
 }
 
-pub(crate) const TABLES: [Table; 9] = [
+impl Table {
+    /// Whether a store that has rows here is not empty. A scheduler leaves follow-ups even in a new one.
+    pub(crate) fn holds_content(&self) -> bool {
+        self.name != "quartzite_follow_ups"
+    }
+}
+
+pub(crate) const TABLES: &[Table] = &[
     Table {
         name: "quartzite_jobs",
         columns: "job_id, job_name, job_group, handler, job_data, description, concurrency, when_busy, recover, max_retries,
-                  retry_delay_ms, timeout_ms, shards, shard_parameters, on_success, on_failure, declared, is_temporary",
+                  retry_delay_ms, timeout_ms, shards, shard_parameters, on_success, on_failure, declared, is_temporary, is_acyclic, revision",
     },
     Table {
         name: "quartzite_triggers",
         columns: "trigger_id, trigger_name, trigger_group, job_name, job_group, schedule, time_zone, start_time, end_time,
                   repeat_count, calendar_name, misfire_policy, priority, job_data, trigger_state, next_fire_time,
                   prev_fire_time, error, edit, edit_time, job_handler, serial_job, owner, shift_ms, firings, last_run,
-                  deferred_edit, dropped_time, skipping, retired, declared",
+                  deferred_edit, dropped_time, skipping, retired, declared, revision, reason, paused_by, paused_time, until_time,
+                  pause_is_inherited, let_through, resumed_time, skips_missed, calendar_version, start_is_default, next_is_given",
     },
     Table { name: "quartzite_calendars", columns: "calendar_name, excludes" },
-    Table { name: "quartzite_pauses", columns: "scope, name" },
+    Table { name: "quartzite_calendar_versions", columns: "calendar_name, version" },
+    Table { name: "quartzite_pauses", columns: "pause_id, scope, name, reason, paused_by, paused_time, until_time, pause_key, job_group, job_name" },
+    Table { name: "quartzite_change_log", columns: "change_id, change_time, actor, source, action, subject_kind, subject_group, subject_name, detail" },
+    Table { name: "quartzite_follow_ups", columns: "subject, subject_group, subject_name, edit_time, after_id, last_id" },
     Table {
         name: "quartzite_pending_runs",
-        columns: concat!(unfinished!(), ", snooze_reason, handler, wait_reason"),
+        columns: concat!(unfinished!(), ", snooze_reason, handler, wait_reason, queued_time"),
     },
     Table {
         name: "quartzite_running_runs",
@@ -50,6 +61,7 @@ pub(crate) struct HighestIds {
     pub job: i64,
     pub trigger: i64,
     pub run: i64,
+    pub pause: i64,
 }
 
 /// Whole tables, for copying a store. What is loaded is stored as it is, and counts as no edit.

@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use super::bulk::Bulk;
 use super::calendars::Calendars;
+use super::chains::Chains;
+use super::change_log::ChangeLog;
+use super::clock::LatestTime;
 use super::firings::Firings;
+use super::follow_ups::FollowUps;
 use super::format::{OnMigration, OpenMode};
 use super::health::Counting;
 use super::history::History;
@@ -12,7 +16,7 @@ use super::instances::Instances;
 use super::jobs::Jobs;
 use super::lanes::Lanes;
 use super::notes::Notes;
-use super::pauses::Pauses;
+use super::pauses::{PauseLock, Pauses};
 use super::pending::PendingRuns;
 use super::pruning::Pruning;
 use super::running::RunningRuns;
@@ -114,7 +118,12 @@ pub(crate) trait Tx:
     Jobs
     + Triggers
     + Calendars
+    + Chains
     + Pauses
+    + PauseLock
+    + ChangeLog
+    + FollowUps
+    + LatestTime
     + Notes
     + PendingRuns
     + RunningRuns

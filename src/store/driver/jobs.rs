@@ -13,6 +13,8 @@ pub(crate) struct JobRow {
     pub job: Job,
     /// JSON of what the program last gave for this job.
     pub declared: Option<String>,
+    /// Whether a scheduler has found that its chain does not lead back to it.
+    pub is_acyclic: bool,
     /// Why a cell could not be read.
     pub flaw: Option<String>,
 }
@@ -33,9 +35,6 @@ pub(crate) trait Jobs {
 
     fn list_jobs(&mut self, query: &JobQuery) -> Result<Vec<JobRow>>;
 
-    /// Each job that chains to others, with their names as its cells give them.
-    fn chains(&mut self) -> Result<Vec<(Key, Vec<Key>)>>;
-
     /// Makes others who would edit or create this job wait until the commit.
     fn lock_job(&mut self, key: &Key) -> Result<()>;
 
@@ -45,19 +44,18 @@ pub(crate) trait Jobs {
         Ok(false)
     }
 
-    /// Inserts or updates a job. Marks its unfinished triggers for a check, and clears the wait reasons of
-    /// its pending runs. Returns how many rows that touched.
-    fn put_job(&mut self, job: &Job, declared: Option<&str>) -> Result<usize>;
+    /// Inserts or updates a job.
+    fn put_job(&mut self, job: &Job, declared: Option<&str>) -> Result<()>;
 
-    /// Deletes a job and its saved state, and marks its pending runs for a recheck.
-    fn delete_job(&mut self, job: &JobRow) -> Result<()>;
+    /// Deletes a job and its saved state.
+    fn delete_job(&mut self, id: i64) -> Result<()>;
 }
 
 macro_rules! select_jobs {
     ($($rest:expr),*) => {
         concat!(
             "SELECT job_id, job_group, job_name, handler, job_data, description, concurrency, when_busy, recover,
-                    max_retries, retry_delay_ms, timeout_ms, shards, shard_parameters, on_success, on_failure, declared
+                    max_retries, retry_delay_ms, timeout_ms, shards, shard_parameters, on_success, on_failure, declared, is_acyclic
              FROM quartzite_jobs ",
             $($rest),*
         )
@@ -85,14 +83,11 @@ pub(super) fn job_row(mut cells: Cells<'_>) -> JobRow {
         on_failure: cells.optional_text().as_deref().map(Job::parse_chain).unwrap_or_default(),
         key: default.key,
     };
-    JobRow { id, job, declared: cells.optional_string(), flaw: cells.flaw() }
-}
-
-pub(super) const CHAINS: &str = "SELECT job_group, job_name, on_success, on_failure FROM quartzite_jobs
-                                 WHERE coalesce(on_success, on_failure) IS NOT NULL ORDER BY job_id";
-
-pub(super) fn chain_row(mut cells: Cells<'_>) -> (Key, Vec<Key>) {
-    let key = cells.key();
-    let chains = [cells.optional_string(), cells.optional_string()];
-    (key, chains.iter().flatten().flat_map(|cell| Job::parse_chain(cell)).collect())
+    JobRow {
+        id,
+        job,
+        declared: cells.optional_string(),
+        is_acyclic: cells.flag(),
+        flaw: cells.flaw(),
+    }
 }

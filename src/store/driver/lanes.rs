@@ -60,7 +60,7 @@ pub(crate) trait Lanes {
     /// One entry for each lane. A job's lane stays locked until the commit.
     fn usage(&mut self, lanes: &[Lane]) -> Result<Vec<Usage>>;
 
-    /// Lifts `WaitReason::Pause` from the runs of these triggers.
+    /// Lifts `WaitReason::Pause` from the runs of these triggers, and from those chained to their firings.
     fn release_paused(&mut self, trigger_ids: &[i64]) -> Result<()>;
 
     /// Lifts `WaitReason::Turn` from the runs of the lane's earliest firing that has it.

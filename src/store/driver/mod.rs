@@ -10,8 +10,12 @@
 pub(super) mod bulk;
 pub(super) mod calendars;
 pub(super) mod cells;
+pub(super) mod chains;
+pub(super) mod change_log;
+pub(super) mod clock;
 pub(super) mod database;
 pub(super) mod firings;
+pub(super) mod follow_ups;
 pub(super) mod format;
 pub(super) mod health;
 pub(super) mod history;
@@ -22,6 +26,7 @@ mod logic;
 pub(super) mod notes;
 pub(super) mod pauses;
 pub(super) mod pending;
+pub(super) mod portable;
 #[cfg(feature = "postgres")]
 pub(super) mod postgres;
 pub(super) mod pruning;

@@ -6,6 +6,7 @@ use super::cells::Cells;
 use super::lanes::Lane;
 use super::runs::{RunRow, run_row};
 use crate::Result;
+use crate::model::Key;
 use crate::model::keyword::keyword;
 
 #[derive(Clone, Debug)]
@@ -36,6 +37,12 @@ keyword! {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum PickPending<'a> {
     Id(i64),
+    /// Those of these that no other transaction has locked.
+    Unlocked(&'a [i64]),
+    OfJob {
+        job: &'a Key,
+        limit: usize,
+    },
     /// Soonest first.
     Due {
         wait: WaitReason,
@@ -61,7 +68,7 @@ pub(crate) trait PendingRuns {
     /// The earliest due time among the runs with this wait reason that these handlers can take. Locks nothing.
     fn next_due_time(&mut self, wait: WaitReason, handlers: &[String]) -> Result<Option<i64>>;
 
-    fn insert_pending(&mut self, rows: &[PendingRow]) -> Result<()>;
+    fn insert_pending(&mut self, rows: &[PendingRow], now: i64) -> Result<()>;
 
     /// Writes the wait reason and the handler.
     fn save_pending(&mut self, rows: &[PendingRow]) -> Result<()>;

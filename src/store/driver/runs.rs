@@ -3,7 +3,7 @@
 use super::cells::Cells;
 use super::trigger_row::TriggerRef;
 use crate::clock::instant;
-use crate::model::{Cause, FiringId, Key, Origin, Outcome, RunId, RunInfo};
+use crate::model::{Cause, FiringId, Key, Origin, Outcome, RunId, RunInfo, Scope};
 
 /// What a run carries through all three of its stages.
 #[derive(Clone, Debug)]
@@ -28,6 +28,9 @@ pub(crate) struct RunRow {
     pub data: Option<String>,
     /// JSON of a [`Cause`].
     pub cause: Option<String>,
+    /// The trigger whose pause holds the runs that are chained to this one, and this one if it is
+    /// chained itself. A firing by hand of a paused trigger has none, so that its chain gets through too.
+    pub root_trigger: Option<i64>,
     /// Why its handler put it back, if it has snoozed. It is stored only while the run is pending.
     pub snooze_reason: Option<String>,
 }
@@ -51,6 +54,7 @@ impl RunRow {
             recoveries: 0,
             data: None,
             cause: None,
+            root_trigger: None,
             snooze_reason: None,
         }
     }
@@ -63,6 +67,19 @@ impl RunRow {
     /// Whether this pending run is the start of a firing that was made by hand or by a chain.
     pub(crate) fn begins_firing(&self) -> bool {
         self.is_untried() && self.shard == 0 && self.origin != Origin::Schedule
+    }
+
+    /// About how much memory it takes, for a chore's budget.
+    pub(crate) fn bytes(&self) -> usize {
+        [&self.data, &self.cause].into_iter().flatten().map(String::len).sum()
+    }
+
+    /// Its trigger or, if it has none, its job.
+    pub(crate) fn subject(&self) -> Scope {
+        self.trigger.as_ref().map_or_else(
+            || Scope::Job(self.job.clone()),
+            |trigger| Scope::Trigger(trigger.key.clone()),
+        )
     }
 
     /// This run as pending or, given its instance and start, as running.
@@ -144,7 +161,7 @@ macro_rules! unfinished {
     () => {
         concat!(
             $crate::store::driver::runs::identity!(),
-            ", origin, retries, recoveries, job_data, cause"
+            ", origin, retries, recoveries, job_data, cause, root_trigger"
         )
     };
 }
@@ -175,6 +192,7 @@ pub(super) fn run_row(cells: &mut Cells<'_>) -> RunRow {
         recoveries: cells.number(),
         data: cells.optional_string(),
         cause: cells.optional_string(),
+        root_trigger: cells.optional_int(),
         ..run
     }
 }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::cells::Cells;
+use super::pauses::Terms;
 use crate::clock::instant;
 use crate::model::plan::Edit;
-use crate::model::{Key, Trigger, TriggerInfo, TriggerState};
+use crate::model::{Key, PauseInfo, Paused, Trigger, TriggerInfo, TriggerState};
 
 #[derive(Clone, Debug)]
 pub(crate) struct TriggerRow {
@@ -36,8 +37,30 @@ pub(crate) struct TriggerRow {
     pub retired: bool,
     /// JSON of what `declare` was last given.
     pub declared: Option<String>,
+    pub pause: PauseCells,
+    /// The version of its calendar that its next time was computed with.
+    pub calendar_version: Option<i64>,
+    /// Whether its start was read from the clock, and not given.
+    pub start_is_default: bool,
+    /// Whether its next time was set by SQL, and not computed.
+    pub next_is_given: bool,
     /// Why a cell could not be read.
     pub flaw: Option<String>,
+}
+
+/// What a trigger's row says about pauses, besides its state.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct PauseCells {
+    /// Those of its own pause.
+    pub terms: Terms,
+    /// It is paused, but only by standing pauses.
+    pub is_inherited: bool,
+    /// A forced resume has let it through the standing pauses up to this id.
+    pub let_through: i64,
+    /// Its times until then came while it was paused.
+    pub resumed: Option<i64>,
+    /// The resume asked for those times to be dropped.
+    pub skips_missed: bool,
 }
 
 impl TriggerRow {
@@ -46,6 +69,7 @@ impl TriggerRow {
 
     /// A row that is not stored yet.
     pub(crate) fn new(mut trigger: Trigger, now: i64) -> Self {
+        let start_is_default = trigger.start_time.is_none();
         trigger.start_time.get_or_insert(instant(now));
         Self {
             id: Self::NOT_STORED,
@@ -67,12 +91,56 @@ impl TriggerRow {
             skipping: false,
             retired: false,
             declared: None,
+            pause: PauseCells::default(),
+            calendar_version: None,
+            start_is_default,
+            next_is_given: false,
             flaw: None,
         }
     }
 
     pub(crate) fn is_stored(&self) -> bool {
         self.id != Self::NOT_STORED
+    }
+
+    pub(crate) fn own_pause(&self) -> Option<&Terms> {
+        (self.state.is_paused() && !self.pause.is_inherited).then_some(&self.pause.terms)
+    }
+
+    /// Lifts its own pause if that has come to its end, and returns that time. The row then needs
+    /// reconciling, as it does if it has an end with no pause.
+    pub(crate) fn end_own_pause(&mut self, now: i64) -> Option<i64> {
+        let until = self.own_pause()?.until.filter(|&until| until <= now)?;
+        (self.pause.is_inherited, self.pause.resumed) = (true, Some(until));
+        Some(until)
+    }
+
+    /// About how much memory it takes, for a chore's budget.
+    pub(crate) fn bytes(&self) -> usize {
+        [&self.trigger.data, &self.declared].into_iter().flatten().map(String::len).sum()
+    }
+
+    /// What reconciling can change, to tell whether it has.
+    pub(crate) fn scheduler_cells(&self) -> impl PartialEq + use<> {
+        let times = (
+            self.trigger.start_time,
+            self.next,
+            self.prev,
+            self.dropped,
+            self.edit_time,
+            self.shift,
+        );
+        let copies = (self.handler.clone(), self.serial_job, self.calendar_version);
+        (
+            self.state,
+            self.error.clone(),
+            self.edit,
+            self.deferred,
+            self.retired,
+            self.pause.clone(),
+            times,
+            copies,
+        )
     }
 
     pub(crate) fn progress(&self) -> Progress {
@@ -83,13 +151,14 @@ impl TriggerRow {
         TriggerRef { id: self.id, key: self.trigger.key.clone() }
     }
 
-    pub(crate) fn into_info(self) -> TriggerInfo {
+    pub(crate) fn into_info(self, pauses: Vec<PauseInfo>) -> TriggerInfo {
         TriggerInfo {
             trigger: self.trigger,
             state: self.state,
             next_fire_time: self.next.map(instant),
             prev_fire_time: self.prev.map(instant),
             error: self.error,
+            pauses,
         }
     }
 }
@@ -109,6 +178,7 @@ pub(crate) struct TriggerSummary {
     pub has_next_time: bool,
     pub faulty: bool,
     pub edited: bool,
+    pub paused: Paused,
 }
 
 /// A trigger by both id and key: a rename keeps the one, and a `REPLACE` the other.
@@ -125,11 +195,13 @@ macro_rules! select_triggers {
         concat!(
             "SELECT trigger_id, trigger_group, trigger_name, job_group, job_name, schedule, time_zone, start_time,
                     misfire_policy, priority, job_data, trigger_state, next_fire_time, prev_fire_time, job_handler,
-                    firings, last_run,
-                    coalesce(end_time, repeat_count, serial_job, dropped_time) IS NULL AND coalesce(calendar_name, error, owner, declared, edit, deferred_edit) IS NULL
-                        AND shift_ms | skipping | retired = 0 AS plain,
+                    firings, last_run, edit_time, start_is_default,
+                    coalesce(end_time, repeat_count, serial_job, dropped_time, paused_time, until_time, resumed_time, calendar_version) IS NULL
+                        AND coalesce(calendar_name, error, owner, declared, edit, deferred_edit, reason, paused_by) IS NULL
+                        AND shift_ms | skipping | retired | pause_is_inherited | let_through | next_is_given = 0 AS plain,
                     end_time, repeat_count, calendar_name, error, serial_job, owner, declared,
-                    edit, edit_time, deferred_edit, dropped_time, shift_ms, skipping, retired
+                    edit, deferred_edit, dropped_time, shift_ms, skipping, retired, calendar_version, next_is_given,
+                    reason, paused_by, paused_time, until_time, pause_is_inherited, let_through, resumed_time, skips_missed
              FROM quartzite_triggers ",
             $($rest),*
         )
@@ -151,6 +223,7 @@ pub(super) fn trigger_rows() -> impl FnMut(Cells<'_>) -> TriggerRow {
         let (state, next, prev) = (cells.keyword(), cells.optional_int(), cells.optional_int());
         let (handler, firings, last_run) =
             (cells.shared(&mut handler), cells.int(), cells.optional_int());
+        let (edit_time, start_is_default) = (cells.optional_int(), cells.flag());
         if cells.flag() {
             cells.take_rest_as_null();
         }
@@ -173,12 +246,22 @@ pub(super) fn trigger_rows() -> impl FnMut(Cells<'_>) -> TriggerRow {
             owner: cells.optional_string(),
             declared: cells.optional_string(),
             edit: Edit::from_cell(cells.optional_text().as_deref()),
-            edit_time: cells.optional_int(),
             deferred: Edit::from_cell(cells.optional_text().as_deref()),
             dropped: cells.optional_int(),
             shift: cells.int(),
             skipping: cells.flag(),
             retired: cells.flag(),
+            calendar_version: cells.optional_int(),
+            next_is_given: cells.flag(),
+            pause: PauseCells {
+                terms: Terms::read(&mut cells),
+                is_inherited: cells.flag(),
+                let_through: cells.int(),
+                resumed: cells.optional_int(),
+                skips_missed: cells.flag(),
+            },
+            edit_time,
+            start_is_default,
             flaw: cells.flaw(),
             state: state.unwrap_or(TriggerState::Error),
             id,
@@ -194,19 +277,25 @@ pub(super) fn trigger_rows() -> impl FnMut(Cells<'_>) -> TriggerRow {
 macro_rules! select_summaries {
     ($($rest:expr),*) => {
         concat!(
-            "SELECT trigger_id, trigger_state, next_fire_time IS NOT NULL, error IS NOT NULL, edit IS NOT NULL FROM quartzite_triggers ",
+            "SELECT trigger_id, trigger_state, next_fire_time IS NOT NULL, error IS NOT NULL, edit IS NOT NULL, pause_is_inherited FROM quartzite_triggers ",
             $($rest),*
         )
     };
 }
 
 pub(super) fn trigger_summary(mut cells: Cells<'_>) -> TriggerSummary {
+    let (id, state) = (cells.int(), cells.keyword().unwrap_or(TriggerState::Error));
     TriggerSummary {
-        id: cells.int(),
-        state: cells.keyword().unwrap_or(TriggerState::Error),
+        id,
+        state,
         has_next_time: cells.flag(),
         faulty: cells.flag(),
         edited: cells.flag(),
+        paused: match state.is_paused() {
+            false => Paused::No,
+            true if cells.flag() => Paused::ByStanding,
+            true => Paused::ByItsOwn,
+        },
     }
 }
 

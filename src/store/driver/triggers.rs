@@ -25,6 +25,13 @@ impl Claimant<'_> {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum PickTriggers<'a> {
     Ids(&'a [i64]),
+    /// Those of these that no other transaction has locked.
+    Unlocked(&'a [i64]),
+    /// Those with a pause whose end has come by this time.
+    PausedUntil {
+        time: i64,
+        limit: usize,
+    },
     Keys(&'a [&'a Key]),
     /// Soonest first, and the higher priority first among equal times.
     Due {
@@ -36,6 +43,7 @@ pub(crate) enum PickTriggers<'a> {
     SoonestOf {
         serial_job: i64,
     },
+    /// Those that need a new time go first.
     Edited {
         limit: usize,
     },
@@ -76,7 +84,7 @@ pub(crate) trait Triggers {
     fn insert_triggers(&mut self, rows: &[TriggerRow]) -> Result<()>;
     /// Writes the columns that people own, `declared`, and the record of the times that are spent.
     fn save_definition(&mut self, row: &TriggerRow) -> Result<()>;
-    /// Writes all the scheduler's own columns, and `start_time`.
+    /// Writes all the scheduler's own columns, `start_time` and the terms of its pause.
     fn save_reconciled(&mut self, rows: &[&TriggerRow]) -> Result<()>;
     /// Writes the columns that a firing changes: state, next and previous time, shift, count of
     /// firings, last run and what it has dropped. Each row comes with its progress as it was read.
@@ -91,6 +99,7 @@ pub(crate) trait Triggers {
         moves: &[(TriggerState, TriggerState)],
         limit: usize,
     ) -> Result<()>;
-    /// Deletes triggers and their saved state, and marks their pending runs for a recheck.
+    /// Deletes triggers and their saved state, and marks for a recheck their pending runs and the
+    /// chained runs that their pauses were holding.
     fn delete_triggers(&mut self, ids: &[i64]) -> Result<()>;
 }

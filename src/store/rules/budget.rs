@@ -3,13 +3,7 @@
 //! A chore works in steps. It asks [`Budget::next_step`] how many rows to read, and tells the budget
 //! what they weighed. Whatever is left when the budget runs out waits for the next transaction.
 
-// Until the chores have been moved to it.
-#![allow(dead_code)]
-
 use std::time::{Duration, Instant};
-
-/// How many edited rows one transaction reconciles.
-pub(crate) const EDITS_AT_ONCE: usize = 1000;
 
 const TIME: Duration = Duration::from_millis(10);
 const BYTES: usize = 8 << 20;
@@ -45,6 +39,11 @@ impl Budget {
         let spent = (began.elapsed().div_duration_f64(TIME)).max(self.bytes as f64 / BYTES as f64);
         let affordable = self.rows as f64 * (1.0 - spent) / spent;
         (spent < 1.0).then(|| (affordable as usize).clamp(1, LARGEST_STEP))
+    }
+
+    /// Whether it is spent. The time runs from the first step, or from this call.
+    pub(crate) fn is_spent(&mut self) -> bool {
+        self.began.get_or_insert_with(Instant::now).elapsed() >= TIME || self.bytes >= BYTES
     }
 
     /// Counts the rows of a step, each by the bytes that it holds.

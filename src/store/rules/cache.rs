@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use crate::Result;
 use crate::model::limits::Checked;
-use crate::model::{Concurrency, Job, Key};
+use crate::model::{Concurrency, Job, Key, Scope};
 use crate::schedule::{Calendar, Schedule, ScheduleError, Zone};
 use crate::store::driver::jobs::JobRow;
 use crate::store::driver::lanes::Lane;
+use crate::store::driver::pauses::PauseRow;
 use crate::store::driver::trigger_row::TriggerRef;
 
 /// A job that has been checked and can run.
@@ -53,6 +54,22 @@ impl JobFault {
 
 pub(crate) type FoundJob = Result<Arc<ReadyJob>, JobFault>;
 
+/// A calendar, or what is wrong with it, as of one version.
+#[derive(Clone)]
+pub(crate) struct StoredCalendar {
+    pub version: Option<i64>,
+    pub calendar: Checked<Calendar>,
+}
+
+#[derive(Default)]
+pub(crate) enum KnownPauses {
+    #[default]
+    Unread,
+    All(Vec<PauseRow>),
+    /// There are too many to read them all. These scopes have been looked up.
+    ByScope(HashMap<Scope, Option<PauseRow>>),
+}
+
 /// Jobs, calendars and standing pauses. Any write to one of them clears it.
 #[derive(Default)]
 pub(crate) struct Cache {
@@ -63,14 +80,20 @@ pub(crate) struct Cache {
     pub last_job: Option<Arc<ReadyJob>>,
     /// The job that the store has for its alarm, if any, once that has been looked up.
     pub alarm_job: Option<Option<Key>>,
-    pub calendars: HashMap<String, Checked<Calendar>>,
-    /// A trigger group and a job group, and whether a standing pause covers either.
-    pub pauses: Vec<(Option<String>, String, bool)>,
+    pub calendars: HashMap<String, StoredCalendar>,
+    /// When the calendars that are still being followed up were edited.
+    pub calendar_edit_times: HashMap<String, Option<i64>>,
+    pub pauses: KnownPauses,
 }
 
-/// Schedules and zones by their text. Parsing is pure, so this outlives transactions.
+/// What has been parsed. It outlives transactions, since each entry is checked against the row that it
+/// is used for.
 #[derive(Default)]
 pub(crate) struct Parsed {
+    /// By name, each with the version that it was read at.
+    pub calendars: HashMap<String, StoredCalendar>,
+    /// Jobs that have shard parameters, which can be long.
+    pub sharded_jobs: HashMap<Key, Arc<ReadyJob>>,
     pub schedules: HashMap<String, Schedule>,
     pub zones: HashMap<String, Zone>,
 }
@@ -90,4 +113,13 @@ pub(crate) fn parse_cached<T: Clone>(
     }
     cache.insert(text.to_owned(), value.clone());
     Ok(value)
+}
+
+/// Adds to a cache of things that can be large, which is emptied when it is full.
+pub(crate) fn remember<K: Eq + std::hash::Hash, V>(cache: &mut HashMap<K, V>, key: K, value: V) {
+    const MOST_ENTRIES: usize = 256;
+    if cache.len() >= MOST_ENTRIES {
+        cache.clear();
+    }
+    cache.insert(key, value);
 }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::budget::Budget;
 use super::cache::{Cache, Parsed};
 use crate::Result;
 use crate::clock::Time;
 use crate::model::{Event, Key, Outcome};
+use crate::store::driver::change_log::Actor;
 use crate::store::driver::database::Tx;
 use crate::store::driver::pruning::HistorySize;
 use crate::store::driver::runs::{End, RunRow};
@@ -32,6 +34,11 @@ pub(crate) struct Txn<'a> {
     pub now: i64,
     pub cache: Cache,
     pub parsed: &'a mut Parsed,
+    pub budget: Budget,
+    /// Whose changes it makes.
+    pub actor: Actor,
+    /// Whether the standing pauses cannot change until it commits.
+    pub shares_pauses: bool,
     pub has_listeners: bool,
     /// The job to fire when a firing has failed for good.
     pub failure_job: Option<Key>,
@@ -62,6 +69,9 @@ impl<'a> Txn<'a> {
             settings,
             cache: Cache::default(),
             parsed,
+            budget: Budget::new(),
+            actor: Actor::default(),
+            shares_pauses: false,
             has_listeners: false,
             failure_job: None,
             workers_taken_since: None,

@@ -42,20 +42,28 @@ impl Bulk for PgTx<'_> {
     fn highest_ids(&mut self) -> Result<HighestIds> {
         let sql = "SELECT last_value - (NOT is_called)::INTEGER FROM quartzite_jobs_job_id_seq
                    UNION ALL SELECT last_value - (NOT is_called)::INTEGER FROM quartzite_triggers_trigger_id_seq
-                   UNION ALL SELECT last_value - (NOT is_called)::INTEGER FROM quartzite_run_ids";
-        let [job, trigger, run] =
+                   UNION ALL SELECT last_value - (NOT is_called)::INTEGER FROM quartzite_run_ids
+                   UNION ALL SELECT last_value - (NOT is_called)::INTEGER FROM quartzite_pauses_pause_id_seq";
+        let [job, trigger, run, pause] =
             self.rows(sql, &[], |mut cells| cells.int())?.try_into().unwrap_or_default();
-        Ok(HighestIds { job, trigger, run })
+        Ok(HighestIds { job, trigger, run, pause })
     }
 
     fn raise_ids(&mut self, ids: HighestIds) -> Result<()> {
         let own = self.highest_ids()?;
         let sql = "SELECT setval('quartzite_jobs_job_id_seq', $1::BIGINT + 1, false),
                           setval('quartzite_triggers_trigger_id_seq', $2::BIGINT + 1, false),
-                          setval('quartzite_run_ids', $3::BIGINT + 1, false)";
+                          setval('quartzite_run_ids', $3::BIGINT + 1, false),
+                          setval('quartzite_pauses_pause_id_seq', $4::BIGINT + 1, false),
+                          setval('quartzite_change_log_change_id_seq', (SELECT coalesce(max(change_id), 0) + 1 FROM quartzite_change_log), false)";
         self.write(
             sql,
-            &[&ids.job.max(own.job), &ids.trigger.max(own.trigger), &ids.run.max(own.run)],
+            &[
+                &ids.job.max(own.job),
+                &ids.trigger.max(own.trigger),
+                &ids.run.max(own.run),
+                &ids.pause.max(own.pause),
+            ],
         )
         .map(drop)
     }

@@ -14,15 +14,24 @@ impl Calendars for PgTx<'_> {
         }
     }
 
-    fn put_calendar(&mut self, name: &str, rules: &[String], now: i64) -> Result<usize> {
+    fn calendar_version(&mut self, name: &str) -> Result<Option<i64>> {
+        self.int(
+            "SELECT version FROM quartzite_calendar_versions WHERE calendar_name = $1",
+            &[&name],
+        )
+    }
+
+    fn lock_calendar(&mut self, name: &str) -> Result<()> {
+        self.send("SELECT pg_advisory_xact_lock(quartzite_lock_key('', $1))", &[&name])
+    }
+
+    fn put_calendar(&mut self, name: &str, rules: &[String], version: i64) -> Result<()> {
         self.notifies = true;
-        // Or two instances that declare it together would each add their rows to the other's.
-        self.int("SELECT pg_advisory_xact_lock(quartzite_lock_key('', $1))", &[&name])?;
-        self.write("DELETE FROM quartzite_calendars WHERE calendar_name = $1", &[&name])?;
-        self.write(
-            "INSERT INTO quartzite_calendars (calendar_name, excludes) SELECT $1, unnest($2::TEXT[])",
-            &[&name, &rules],
-        )?;
-        self.write("SELECT quartzite_calendar_changed($1, $2)", &[&name, &now])
+        self.send("DELETE FROM quartzite_calendars WHERE calendar_name = $1", &[&name])?;
+        let sql = "INSERT INTO quartzite_calendars (calendar_name, excludes) SELECT $1, unnest($2::TEXT[])";
+        self.send(sql, &[&name, &rules])?;
+        let sql = "INSERT INTO quartzite_calendar_versions (calendar_name, version) VALUES ($1, $2)
+                   ON CONFLICT (calendar_name) DO UPDATE SET version = $2";
+        self.send(sql, &[&name, &version])
     }
 }

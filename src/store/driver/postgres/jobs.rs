@@ -5,7 +5,8 @@ use super::connection::tx::{PgTx, arrays};
 use crate::Result;
 use crate::clock::millis;
 use crate::model::{Job, JobQuery, Key};
-use crate::store::driver::jobs::{CHAINS, JobRow, Jobs, chain_row, job_row, select_jobs};
+use crate::store::driver::firings::StateOwner;
+use crate::store::driver::jobs::{JobRow, Jobs, job_row, select_jobs};
 
 impl Jobs for PgTx<'_> {
     fn jobs(&mut self, keys: &[&Key]) -> Result<Vec<JobRow>> {
@@ -26,10 +27,6 @@ impl Jobs for PgTx<'_> {
         self.rows(sql, &[&group, &name, &query.group, &(query.limit as i64), &query.name], job_row)
     }
 
-    fn chains(&mut self) -> Result<Vec<(Key, Vec<Key>)>> {
-        self.rows(CHAINS, &[], chain_row)
-    }
-
     fn lock_job(&mut self, key: &Key) -> Result<()> {
         let sql =
             "SELECT (SELECT 1 FROM quartzite_jobs WHERE job_group = $1 AND job_name = $2 /*LOCK*/)
@@ -44,17 +41,16 @@ impl Jobs for PgTx<'_> {
         self.link.send(sql, uses).map(|()| true)
     }
 
-    fn put_job(&mut self, job: &Job, declared: Option<&str>) -> Result<usize> {
+    fn put_job(&mut self, job: &Job, declared: Option<&str>) -> Result<()> {
         let (group, name) = (job.key.group(), job.key.name());
-        let had_chain = self.write(
-            "WITH put AS (
-                 INSERT INTO quartzite_jobs (job_group, job_name, handler, job_data, description, concurrency, when_busy, recover,
+        self.send(
+            "INSERT INTO quartzite_jobs (job_group, job_name, handler, job_data, description, concurrency, when_busy, recover,
                      max_retries, retry_delay_ms, timeout_ms, shards, shard_parameters, on_success, on_failure, declared)
                  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
                  ON CONFLICT (job_group, job_name) DO UPDATE SET handler = $3, job_data = $4, description = $5, concurrency = $6,
                      when_busy = $7, recover = $8, max_retries = $9, retry_delay_ms = $10, timeout_ms = $11, shards = $12,
-                     shard_parameters = $13, on_success = $14, on_failure = $15, declared = $16)
-             SELECT 1 FROM quartzite_jobs WHERE job_group = $1 AND job_name = $2 AND coalesce(on_success, on_failure) IS NOT NULL",
+                     shard_parameters = $13, on_success = $14, on_failure = $15, declared = $16, is_acyclic = 0,
+                     revision = quartzite_jobs.revision + 1",
             &[
                 &group,
                 &name,
@@ -73,29 +69,14 @@ impl Jobs for PgTx<'_> {
                 &Job::chain_cell(&job.on_failure),
                 &declared,
             ],
-        )?;
-        let marked = self.write(
-            "SELECT quartzite_job_changed($1, $2, $3, $4)",
-            &[&group, &name, &job.handler, &(had_chain > 0)],
-        )?;
-        self.notifies |= marked > 0;
-        Ok(marked)
+        )
     }
 
-    fn delete_job(&mut self, row: &JobRow) -> Result<()> {
-        self.any_pending = true;
-        let sql = "WITH job AS (DELETE FROM quartzite_jobs WHERE job_id = $1),
-                        states AS (DELETE FROM quartzite_saved_states WHERE owner_id = -$1)
-                   SELECT quartzite_job_changed($2, $3, NULL, $4)";
-        self.write(
-            sql,
-            &[
-                &row.id,
-                &row.job.key.group(),
-                &row.job.key.name(),
-                &row.job.chained().next().is_some(),
-            ],
+    fn delete_job(&mut self, id: i64) -> Result<()> {
+        self.send("DELETE FROM quartzite_jobs WHERE job_id = $1", &[&id])?;
+        self.send(
+            "DELETE FROM quartzite_saved_states WHERE owner_id = $1",
+            &[&StateOwner::Job(id).cell()],
         )
-        .map(drop)
     }
 }

@@ -81,8 +81,12 @@ impl Lanes for PgTx<'_> {
 
     fn release_paused(&mut self, trigger_ids: &[i64]) -> Result<()> {
         if !trigger_ids.is_empty() {
-            let sql = "UPDATE quartzite_pending_runs SET wait_reason = 'none' WHERE trigger_id = ANY ($1) AND wait_reason = 'pause' RETURNING 1";
-            self.notifies |= self.write(sql, &[&trigger_ids])? > 0;
+            for sql in [
+                "UPDATE quartzite_pending_runs SET wait_reason = 'none' WHERE trigger_id = ANY ($1) AND wait_reason = 'pause' RETURNING 1",
+                "UPDATE quartzite_pending_runs SET wait_reason = 'none' WHERE root_trigger = ANY ($1) AND wait_reason = 'pause' RETURNING 1",
+            ] {
+                self.notifies |= self.write(sql, &[&trigger_ids])? > 0;
+            }
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ mod lanes;
 mod notes;
 mod pauses;
 mod pending;
+mod portable;
 mod pruning;
 mod running;
 mod runs;

@@ -15,8 +15,8 @@ const PENDING_DUE: &str = concat!(
     "SELECT due.* FROM unnest($1::TEXT[]) AS handlers (name), LATERAL (",
     select_pending!(
         "run WHERE wait_reason = $2 AND handler = name AND due_time <= $3
-           AND ((SELECT true FROM quartzite_triggers t WHERE t.trigger_id = run.trigger_id /*SKIP LOCKED*/)
-                OR (SELECT true FROM quartzite_triggers t WHERE t.trigger_id = run.trigger_id) IS NULL)
+           AND ((SELECT true FROM quartzite_triggers t WHERE t.trigger_id = coalesce(run.trigger_id, run.root_trigger) /*SKIP LOCKED*/)
+                OR (SELECT true FROM quartzite_triggers t WHERE t.trigger_id = coalesce(run.trigger_id, run.root_trigger)) IS NULL)
          ORDER BY due_time, run_id LIMIT $4 /*SKIP LOCKED*/) due
          ORDER BY due_time, run_id LIMIT $4"
     )
@@ -50,6 +50,17 @@ impl PendingRuns for PgTx<'_> {
                     "WHERE wait_reason = 'recheck' ORDER BY handler LIMIT $1 /*SKIP LOCKED*/"
                 ),
                 &[&(limit as i64)],
+                pending_row,
+            ),
+            PickPending::Unlocked(ids) => self.rows_for(
+                ids,
+                select_pending!("WHERE run_id = ANY ($1) /*SKIP LOCKED*/"),
+                &[&ids],
+                pending_row,
+            ),
+            PickPending::OfJob { job, limit } => self.rows(
+                select_pending!("WHERE job_group = $1 AND job_name = $2 LIMIT $3 /*LOCK*/"),
+                &[&job.group(), &job.name(), &(limit as i64)],
                 pending_row,
             ),
             PickPending::Id(id) => {
@@ -86,26 +97,29 @@ impl PendingRuns for PgTx<'_> {
         if self.any_pending { self.int(sql, &[&wait.as_str(), &handlers]) } else { Ok(None) }
     }
 
-    fn insert_pending(&mut self, rows: &[PendingRow]) -> Result<()> {
+    fn insert_pending(&mut self, rows: &[PendingRow], now: i64) -> Result<()> {
         self.any_pending |= !rows.is_empty();
         self.notify_if_soon(rows.iter().map(|row| row.run.due));
         let sql = concat!(
             "INSERT INTO quartzite_pending_runs (",
             unfinished!(),
-            ", handler, wait_reason, snooze_reason) SELECT * FROM unnest(",
+            ", handler, wait_reason, snooze_reason, queued_time) SELECT *, $23::BIGINT FROM unnest(",
             identity_arrays!(),
-            ", $14::TEXT[], $15::BIGINT[], $16::BIGINT[], $17::TEXT[], $18::TEXT[], $19::TEXT[], $20::TEXT[], $21::TEXT[])"
+            ", $14::TEXT[], $15::BIGINT[], $16::BIGINT[], $17::TEXT[], $18::TEXT[], $19::BIGINT[], $20::TEXT[], $21::TEXT[], $22::TEXT[])"
         );
         let runs: Vec<_> = rows.iter().map(|row| &row.run).collect();
         insert_unfinished(
             self,
             sql,
             &runs,
-            arrays!(rows, |row| [&*row.handler, row.wait.as_str(), &row.run.snooze_reason]),
+            arrays!(rows, |row| [&*row.handler, row.wait.as_str(), &row.run.snooze_reason], now),
         )
     }
 
     fn save_pending(&mut self, rows: &[PendingRow]) -> Result<()> {
+        self.notify_if_soon(
+            rows.iter().filter(|row| row.wait == WaitReason::None).map(|row| row.run.due),
+        );
         let sql = "UPDATE quartzite_pending_runs SET wait_reason = new.wait_reason, handler = new.handler
                    FROM unnest($1::BIGINT[], $2::TEXT[], $3::TEXT[]) AS new (id, wait_reason, handler) WHERE run_id = new.id";
         self.send_for(

@@ -57,9 +57,9 @@ impl RunningRuns for PgTx<'_> {
         let sql = concat!(
             "INSERT INTO quartzite_running_runs (",
             unfinished!(),
-            ", instance, started_time) SELECT *, $19::TEXT, $20::BIGINT FROM unnest(",
+            ", instance, started_time) SELECT *, $20::TEXT, $21::BIGINT FROM unnest(",
             identity_arrays!(),
-            ", $14::TEXT[], $15::BIGINT[], $16::BIGINT[], $17::TEXT[], $18::TEXT[])"
+            ", $14::TEXT[], $15::BIGINT[], $16::BIGINT[], $17::TEXT[], $18::TEXT[], $19::BIGINT[])"
         );
         insert_unfinished(self, sql, runs, &[&instance, &started])
     }

@@ -40,7 +40,7 @@ pub(super) fn insert_runs(
     tx.send_for(runs, sql, &[identity, rest].concat())
 }
 
-/// Likewise, with the five further columns of an unfinished run before `rest`.
+/// Likewise, with the six further columns of an unfinished run before `rest`.
 pub(super) fn insert_unfinished(
     tx: &mut PgTx<'_>,
     sql: &str,
@@ -52,7 +52,8 @@ pub(super) fn insert_unfinished(
         i64::from(run.retries),
         i64::from(run.recoveries),
         &run.data,
-        &run.cause
+        &run.cause,
+        run.root_trigger
     ]);
     insert_runs(tx, sql, runs, &[further, rest].concat())
 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::connection::tx::{PgTx, arrays};
+use crate::model::plan::Edit;
 use crate::model::{Key, TriggerQuery, TriggerState};
 use crate::store::driver::trigger_row::{
     Progress, TriggerRow, TriggerSummary, select_summaries, select_triggers, trigger_rows,
@@ -33,6 +34,11 @@ const LIST: &str = select_triggers!(
      ORDER BY trigger_group, trigger_name LIMIT $12"
 );
 
+/// An application's transaction does not lock the standing pauses, so a scheduler checks its rows again.
+fn mark_to_leave(tx: &PgTx<'_>) -> Option<&'static str> {
+    if tx.is_lent { Edit::Check.cell() } else { None }
+}
+
 impl Triggers for PgTx<'_> {
     fn triggers(&mut self, pick: PickTriggers<'_>) -> Result<Vec<TriggerRow>> {
         let read = trigger_rows();
@@ -41,6 +47,19 @@ impl Triggers for PgTx<'_> {
                 ids,
                 select_triggers!("WHERE trigger_id = ANY ($1) ORDER BY trigger_id /*LOCK*/"),
                 &[&ids],
+                read,
+            ),
+            PickTriggers::Unlocked(ids) => self.rows_for(
+                ids,
+                select_triggers!("WHERE trigger_id = ANY ($1) ORDER BY trigger_id /*SKIP LOCKED*/"),
+                &[&ids],
+                read,
+            ),
+            PickTriggers::PausedUntil { time, limit } => self.rows(
+                select_triggers!(
+                    "WHERE until_time <= $1 ORDER BY until_time LIMIT $2 /*SKIP LOCKED*/"
+                ),
+                &[&time, &(limit as i64)],
                 read,
             ),
             PickTriggers::Keys(keys) => {
@@ -69,7 +88,9 @@ impl Triggers for PgTx<'_> {
                 self.rows(sql, &[&serial_job], read)
             }
             PickTriggers::Edited { limit } => self.rows(
-                select_triggers!("WHERE edit IS NOT NULL ORDER BY edit LIMIT $1 /*SKIP LOCKED*/"),
+                select_triggers!(
+                    "WHERE edit IS NOT NULL ORDER BY edit DESC LIMIT $1 /*SKIP LOCKED*/"
+                ),
                 &[&(limit as i64)],
                 read,
             ),
@@ -160,34 +181,43 @@ impl Triggers for PgTx<'_> {
         self.notify_if_soon(rows.iter().filter_map(|row| row.next));
         let sql = "INSERT INTO quartzite_triggers (trigger_group, trigger_name, job_group, job_name, schedule, time_zone, start_time,
                        end_time, repeat_count, calendar_name, misfire_policy, priority, job_data, declared, trigger_state,
-                       next_fire_time, job_handler, serial_job)
-                   SELECT * FROM unnest($1::TEXT[], $2::TEXT[], $3::TEXT[], $4::TEXT[], $5::TEXT[], $6::TEXT[], $7::BIGINT[],
+                       next_fire_time, job_handler, serial_job, edit_time, start_is_default, calendar_version, pause_is_inherited, edit)
+                   SELECT *, $23::TEXT FROM unnest($1::TEXT[], $2::TEXT[], $3::TEXT[], $4::TEXT[], $5::TEXT[], $6::TEXT[], $7::BIGINT[],
                        $8::BIGINT[], $9::BIGINT[], $10::TEXT[], $11::TEXT[], $12::BIGINT[], $13::TEXT[], $14::TEXT[], $15::TEXT[],
-                       $16::BIGINT[], $17::TEXT[], $18::BIGINT[])
+                       $16::BIGINT[], $17::TEXT[], $18::BIGINT[], $19::BIGINT[], $20::BIGINT[], $21::BIGINT[], $22::BIGINT[])
                    ON CONFLICT (trigger_group, trigger_name) DO NOTHING
                    RETURNING trigger_group, trigger_name";
+        let mark = mark_to_leave(self);
         let inserted = self.rows(
             sql,
-            arrays!(rows, |row| [
-                row.trigger.key.group(),
-                row.trigger.key.name(),
-                row.trigger.job.group(),
-                row.trigger.job.name(),
-                &row.trigger.schedule,
-                &row.trigger.time_zone,
-                row.trigger.start_millis(),
-                row.trigger.end_millis(),
-                row.trigger.repeat_count.map(i64::from),
-                &row.trigger.calendar,
-                row.trigger.misfire_policy.as_str(),
-                i64::from(row.trigger.priority),
-                &row.trigger.data,
-                &row.declared,
-                row.state.as_str(),
-                row.next,
-                &*row.handler,
-                row.serial_job,
-            ]),
+            arrays!(
+                rows,
+                |row| [
+                    row.trigger.key.group(),
+                    row.trigger.key.name(),
+                    row.trigger.job.group(),
+                    row.trigger.job.name(),
+                    &row.trigger.schedule,
+                    &row.trigger.time_zone,
+                    row.trigger.start_millis(),
+                    row.trigger.end_millis(),
+                    row.trigger.repeat_count.map(i64::from),
+                    &row.trigger.calendar,
+                    row.trigger.misfire_policy.as_str(),
+                    i64::from(row.trigger.priority),
+                    &row.trigger.data,
+                    &row.declared,
+                    row.state.as_str(),
+                    row.next,
+                    &*row.handler,
+                    row.serial_job,
+                    row.edit_time,
+                    i64::from(row.start_is_default),
+                    row.calendar_version,
+                    i64::from(row.pause.is_inherited),
+                ],
+                mark
+            ),
             |mut cells| cells.key(),
         )?;
         let mut inserted: HashSet<Key> = inserted.into_iter().collect();
@@ -199,10 +229,9 @@ impl Triggers for PgTx<'_> {
     fn save_definition(&mut self, row: &TriggerRow) -> Result<()> {
         let trigger = &row.trigger;
         let sql = "UPDATE quartzite_triggers
-                   SET job_group = $1, job_name = $2, schedule = $3, time_zone = $4, end_time = $5, repeat_count = $6,
-                       calendar_name = $7, misfire_policy = $8, priority = $9, job_data = $10, declared = $11,
-                       prev_fire_time = $12, dropped_time = $13, skipping = $14
-                   WHERE trigger_id = $15";
+                   SET revision = revision + 1, job_group = $1, job_name = $2, schedule = $3, time_zone = $4, end_time = $5, repeat_count = $6,
+                       calendar_name = $7, misfire_policy = $8, priority = $9, job_data = $10, declared = $11
+                   WHERE trigger_id = $12";
         self.write(
             sql,
             &[
@@ -217,9 +246,6 @@ impl Triggers for PgTx<'_> {
                 &i64::from(trigger.priority),
                 &trigger.data,
                 &row.declared,
-                &row.prev,
-                &row.dropped,
-                &i64::from(row.skipping),
                 &row.id,
             ],
         )
@@ -231,38 +257,70 @@ impl Triggers for PgTx<'_> {
             rows.iter().filter(|row| row.state == TriggerState::Waiting).filter_map(|row| row.next),
         );
         let sql = "UPDATE quartzite_triggers
-                   SET edit = NULL, owner = NULL, start_time = new.start, trigger_state = new.state, next_fire_time = new.next,
-                       error = new.error, job_handler = new.handler, serial_job = new.serial_job, shift_ms = new.shift,
-                       firings = new.firings, last_run = new.last_run, retired = new.retired, deferred_edit = new.deferred
-                   FROM unnest($1::BIGINT[], $2::BIGINT[], $3::TEXT[], $4::BIGINT[], $5::TEXT[], $6::TEXT[], $7::BIGINT[],
-                               $8::BIGINT[], $9::BIGINT[], $10::BIGINT[], $11::BIGINT[], $12::TEXT[])
-                        AS new (id, start, state, next, error, handler, serial_job, shift, firings, last_run, retired, deferred)
+                   SET revision = revision + 1, edit = $28, owner = NULL,
+                       start_time = new.start_time, trigger_state = new.trigger_state, next_fire_time = new.next_fire_time,
+                       prev_fire_time = new.prev_fire_time, error = new.error, job_handler = new.job_handler,
+                       serial_job = new.serial_job, shift_ms = new.shift_ms, firings = new.firings, last_run = new.last_run,
+                       retired = new.retired, deferred_edit = new.deferred_edit, edit_time = new.edit_time,
+                       dropped_time = new.dropped_time, skipping = new.skipping, calendar_version = new.calendar_version,
+                       start_is_default = new.start_is_default, next_is_given = new.next_is_given, reason = new.reason,
+                       paused_by = new.paused_by, paused_time = new.paused_time, until_time = new.until_time,
+                       pause_is_inherited = new.pause_is_inherited, let_through = new.let_through, resumed_time = new.resumed_time,
+                       skips_missed = new.skips_missed
+                   FROM unnest($1::BIGINT[], $2::BIGINT[], $3::TEXT[], $4::BIGINT[], $5::BIGINT[], $6::TEXT[], $7::TEXT[],
+                               $8::BIGINT[], $9::BIGINT[], $10::BIGINT[], $11::BIGINT[], $12::BIGINT[], $13::TEXT[], $14::BIGINT[],
+                               $15::BIGINT[], $16::BIGINT[], $17::BIGINT[], $18::BIGINT[], $19::BIGINT[], $20::TEXT[], $21::TEXT[],
+                               $22::BIGINT[], $23::BIGINT[], $24::BIGINT[], $25::BIGINT[], $26::BIGINT[], $27::BIGINT[])
+                        AS new (id, start_time, trigger_state, next_fire_time, prev_fire_time, error, job_handler, serial_job, shift_ms,
+                                firings, last_run, retired, deferred_edit, edit_time, dropped_time, skipping, calendar_version,
+                                start_is_default, next_is_given, reason, paused_by, paused_time, until_time, pause_is_inherited,
+                                let_through, resumed_time, skips_missed)
                    WHERE trigger_id = new.id";
+        let mark = mark_to_leave(self);
         self.send_for(
             rows,
             sql,
-            arrays!(rows, |row| [
-                row.id,
-                row.trigger.start_millis(),
-                row.state.as_str(),
-                row.next,
-                &row.error,
-                &*row.handler,
-                row.serial_job,
-                row.shift,
-                row.firings,
-                row.last_run,
-                i64::from(row.retired),
-                row.deferred.cell(),
-            ]),
+            arrays!(
+                rows,
+                |row| [
+                    row.id,
+                    row.trigger.start_millis(),
+                    row.state.as_str(),
+                    row.next,
+                    row.prev,
+                    &row.error,
+                    &*row.handler,
+                    row.serial_job,
+                    row.shift,
+                    row.firings,
+                    row.last_run,
+                    i64::from(row.retired),
+                    row.deferred.cell(),
+                    row.edit_time,
+                    row.dropped,
+                    i64::from(row.skipping),
+                    row.calendar_version,
+                    i64::from(row.start_is_default),
+                    i64::from(row.next_is_given),
+                    &row.pause.terms.reason,
+                    &row.pause.terms.by,
+                    row.pause.terms.since,
+                    row.pause.terms.until,
+                    i64::from(row.pause.is_inherited),
+                    row.pause.let_through,
+                    row.pause.resumed,
+                    i64::from(row.pause.skips_missed)
+                ],
+                mark
+            ),
         )
     }
 
     fn save_fired(&mut self, rows: &[(&TriggerRow, Progress)]) -> Result<()> {
         let sql = "UPDATE quartzite_triggers
-                   SET owner = NULL, trigger_state = new.state, next_fire_time = new.next, prev_fire_time = new.prev,
+                   SET revision = revision + 1, owner = NULL, trigger_state = new.state, next_fire_time = new.next, prev_fire_time = new.prev,
                        shift_ms = new.shift, firings = new.firings, last_run = new.last_run, skipping = new.skipping,
-                       dropped_time = new.dropped
+                       dropped_time = new.dropped, edit_time = NULL, resumed_time = NULL, next_is_given = 0
                    FROM unnest($1::BIGINT[], $2::TEXT[], $3::BIGINT[], $4::BIGINT[], $5::BIGINT[], $6::BIGINT[], $7::BIGINT[], $8::BIGINT[],
                                $9::BIGINT[])
                         AS new (id, state, next, prev, shift, firings, last_run, skipping, dropped)
@@ -285,7 +343,7 @@ impl Triggers for PgTx<'_> {
     }
 
     fn set_states(&mut self, states: &[(i64, TriggerState)], owner: Option<&str>) -> Result<()> {
-        let sql = "UPDATE quartzite_triggers SET trigger_state = new.state, owner = $3
+        let sql = "UPDATE quartzite_triggers SET revision = revision + 1, trigger_state = new.state, owner = $3
                    FROM unnest($1::BIGINT[], $2::TEXT[]) AS new (id, state) WHERE trigger_id = new.id";
         self.send_for(states, sql, arrays!(states, |one| [one.0, one.1.as_str()], owner))
     }
@@ -297,7 +355,7 @@ impl Triggers for PgTx<'_> {
         moves: &[(TriggerState, TriggerState)],
         limit: usize,
     ) -> Result<()> {
-        let sql = "UPDATE quartzite_triggers SET trigger_state = moved.target, owner = NULL
+        let sql = "UPDATE quartzite_triggers SET revision = revision + 1, trigger_state = moved.target, owner = NULL
                    FROM (SELECT id, target FROM unnest($1::TEXT[], $2::TEXT[]) AS moves (source, target),
                          LATERAL (SELECT trigger_id AS id FROM quartzite_triggers
                                   WHERE serial_job = $3 AND trigger_state = source AND next_fire_time IS NOT NULL
@@ -312,6 +370,10 @@ impl Triggers for PgTx<'_> {
 
     fn delete_triggers(&mut self, ids: &[i64]) -> Result<()> {
         self.any_pending |= !ids.is_empty();
+        let sql = "UPDATE quartzite_pending_runs SET trigger_id = t.trigger_id, trigger_group = t.trigger_group, trigger_name = t.trigger_name
+                   FROM quartzite_triggers t
+                   WHERE root_trigger = ANY ($1) AND wait_reason = 'pause' AND t.trigger_id = root_trigger AND t.trigger_state LIKE 'PAUSED%'";
+        self.send_for(ids, sql, &[&ids])?;
         let sql = "WITH triggers AS (DELETE FROM quartzite_triggers WHERE trigger_id = ANY ($1)),
                         states AS (DELETE FROM quartzite_saved_states WHERE owner_id = ANY ($1))
                    UPDATE quartzite_pending_runs SET wait_reason = 'recheck' WHERE trigger_id = ANY ($1)";

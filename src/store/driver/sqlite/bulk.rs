@@ -49,6 +49,7 @@ impl Bulk for SqliteTx<'_> {
         Ok(HighestIds {
             job: sequence("quartzite_jobs")?,
             trigger: sequence("quartzite_triggers")?,
+            pause: sequence("quartzite_pauses")?,
             run: highest_run_id(self)?,
         })
     }
@@ -58,6 +59,7 @@ impl Bulk for SqliteTx<'_> {
         for (table, id) in [
             ("quartzite_jobs", ids.job.max(own.job)),
             ("quartzite_triggers", ids.trigger.max(own.trigger)),
+            ("quartzite_pauses", ids.pause.max(own.pause)),
         ] {
             self.write("DELETE FROM sqlite_sequence WHERE name = ?", [table])?;
             self.write("INSERT INTO sqlite_sequence (name, seq) VALUES (?, ?)", (table, id))?;

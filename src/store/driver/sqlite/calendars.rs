@@ -2,7 +2,7 @@
 
 use super::connection::tx::SqliteTx;
 use crate::Result;
-use crate::rusqlite::{params, params_from_iter};
+use crate::rusqlite::params_from_iter;
 use crate::store::driver::calendars::Calendars;
 
 impl Calendars for SqliteTx<'_> {
@@ -16,14 +16,15 @@ impl Calendars for SqliteTx<'_> {
         self.rows(sql, params_from_iter(name), |mut cells| (cells.string(), cells.string()))
     }
 
-    fn put_calendar(&mut self, name: &str, rules: &[String], now: i64) -> Result<usize> {
+    fn calendar_version(&mut self, name: &str) -> Result<Option<i64>> {
+        self.int("SELECT version FROM quartzite_calendar_versions WHERE calendar_name = ?", [name])
+    }
+
+    fn put_calendar(&mut self, name: &str, rules: &[String], version: i64) -> Result<()> {
         self.write("DELETE FROM quartzite_calendars WHERE calendar_name = ?", [name])?;
         let sql = "INSERT INTO quartzite_calendars (calendar_name, excludes) VALUES (?, ?)";
         self.write_each(sql, rules, |statement, rule| statement.execute([name, rule]))?;
-        self.write(
-            "UPDATE quartzite_triggers SET edit = CASE WHEN edit IN ('rearm', 'new') THEN edit ELSE 'replan' END, edit_time = CASE WHEN edit <> 'check' THEN edit_time ELSE ?2 END
-             WHERE calendar_name = ?1 AND NOT retired",
-            params![name, now],
-        )
+        let sql = "INSERT OR REPLACE INTO quartzite_calendar_versions (calendar_name, version) VALUES (?, ?)";
+        self.write(sql, (name, version)).map(drop)
     }
 }

@@ -49,6 +49,8 @@ impl Lanes for SqliteTx<'_> {
             return Ok(());
         }
         let sql = "UPDATE quartzite_pending_runs SET wait_reason = 'none' WHERE trigger_id = ? AND wait_reason = 'pause'";
+        self.write_each(sql, trigger_ids, |update, id| update.execute([id]))?;
+        let sql = "UPDATE quartzite_pending_runs SET wait_reason = 'none' WHERE root_trigger = ? AND wait_reason = 'pause'";
         self.write_each(sql, trigger_ids, |update, id| update.execute([id]))
     }
 

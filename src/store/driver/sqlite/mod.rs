@@ -14,6 +14,7 @@ mod listing;
 mod notes;
 mod pauses;
 mod pending;
+mod portable;
 mod pruning;
 mod running;
 mod runs;

@@ -1,6 +1,6 @@
 //! Statements on pending runs.
 
-use super::connection::tx::SqliteTx;
+use super::connection::tx::{SqliteTx, spans};
 use super::runs::{any_pending, bind_unfinished, highest_run_id, parts};
 use crate::Result;
 use crate::store::driver::lanes::Lane;
@@ -35,6 +35,16 @@ impl PendingRuns for SqliteTx<'_> {
             PickPending::Id(id) => {
                 self.rows(select_pending!("WHERE run_id = ?"), [id], pending_row)
             }
+            PickPending::Unlocked(ids) => self.rows_of_each(
+                select_pending!("WHERE run_id BETWEEN ? AND ?"),
+                spans(ids),
+                pending_row,
+            ),
+            PickPending::OfJob { job, limit } => self.rows(
+                select_pending!("WHERE job_group = ? AND job_name = ? LIMIT ?"),
+                (job.group(), job.name(), limit as i64),
+                pending_row,
+            ),
             PickPending::Due { wait, handlers, until, limit } => {
                 let each =
                     handlers.iter().map(|handler| (wait.as_str(), handler, until, limit as i64));
@@ -83,21 +93,22 @@ impl PendingRuns for SqliteTx<'_> {
             .min())
     }
 
-    fn insert_pending(&mut self, rows: &[PendingRow]) -> Result<()> {
+    fn insert_pending(&mut self, rows: &[PendingRow], now: i64) -> Result<()> {
         if !rows.is_empty() {
             self.any_pending = Some(true);
         }
         let sql = concat!(
             "INSERT INTO quartzite_pending_runs (",
             unfinished!(),
-            ", handler, wait_reason, snooze_reason) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            ", handler, wait_reason, snooze_reason, queued_time) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         );
         let mut last = None;
         self.write_each(sql, rows, |insert, row| {
             bind_unfinished(insert, &row.run, last.replace(&row.run))?;
-            insert.raw_bind_parameter(19, &*row.handler)?;
-            insert.raw_bind_parameter(20, row.wait.as_str())?;
-            insert.raw_bind_parameter(21, &row.run.snooze_reason)?;
+            insert.raw_bind_parameter(20, &*row.handler)?;
+            insert.raw_bind_parameter(21, row.wait.as_str())?;
+            insert.raw_bind_parameter(22, &row.run.snooze_reason)?;
+            insert.raw_bind_parameter(23, now)?;
             insert.raw_execute()
         })
     }

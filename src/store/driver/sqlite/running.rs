@@ -55,13 +55,13 @@ impl RunningRuns for SqliteTx<'_> {
         let sql = concat!(
             "INSERT INTO quartzite_running_runs (",
             unfinished!(),
-            ", instance, started_time) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            ", instance, started_time) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         );
         let mut last = None;
         self.write_each(sql, runs, |insert, &run| {
             if last.is_none() {
-                insert.raw_bind_parameter(19, instance)?;
-                insert.raw_bind_parameter(20, started)?;
+                insert.raw_bind_parameter(20, instance)?;
+                insert.raw_bind_parameter(21, started)?;
             }
             bind_unfinished(insert, run, last.replace(run))?;
             insert.raw_execute()

@@ -30,7 +30,7 @@ pub(super) fn bind_identity(
     Ok(())
 }
 
-/// Binds the 18 columns that a pending and a running run have in common.
+/// Binds the 19 columns that a pending and a running run have in common.
 pub(super) fn bind_unfinished(
     insert: &mut Statement<'_>,
     run: &RunRow,
@@ -41,7 +41,8 @@ pub(super) fn bind_unfinished(
         run.retries,
         run.recoveries,
         &run.data,
-        &run.cause
+        &run.cause,
+        run.root_trigger
     ]);
     bind_identity(insert, run, last)
 }

@@ -44,7 +44,8 @@ pub(super) const NEXT: &str = concat!(
 );
 pub(super) const BY_IDS: &str = select_triggers!("WHERE trigger_id BETWEEN ? AND ?");
 pub(super) const BY_KEY: &str = select_triggers!("WHERE trigger_group = ? AND trigger_name = ?");
-pub(super) const EDITED: &str = select_triggers!("WHERE edit IS NOT NULL LIMIT ?");
+pub(super) const EDITED: &str =
+    select_triggers!("WHERE edit IS NOT NULL ORDER BY edit DESC LIMIT ?");
 pub(super) const IN_STATE: &str = select_triggers!(
     "INDEXED BY quartzite_triggers_state
      WHERE trigger_state <> 'WAITING' AND trigger_state = +?1 AND",
@@ -64,7 +65,7 @@ pub(super) const SIBLINGS: &str = "SELECT trigger_id FROM quartzite_triggers
 pub(super) const FIRED: &str = "UPDATE OR FAIL quartzite_triggers
     SET revision = revision + 1, owner = NULL, edit_time = NULL, trigger_state = ?3, next_fire_time = next_fire_time + ?4,
         prev_fire_time = next_fire_time + ?5, firings = firings + ?6, shift_ms = ?7, last_run = trigger_id + ?8, skipping = ?9,
-        dropped_time = ?10
+        dropped_time = ?10, resumed_time = NULL, next_is_given = 0
     WHERE trigger_id BETWEEN ?1 AND ?2";
 
 /// The index is ordered within each handler, so several handlers' rows are merged here.
@@ -113,13 +114,13 @@ fn insert_each<'r>(
 }
 
 const INSERT_AT_ONCE: usize = 25;
-const INSERTED_CELLS: usize = 19;
+const INSERTED_CELLS: usize = 22;
 
 fn insert_statement(rows: usize) -> String {
     format!(
         "INSERT OR FAIL INTO quartzite_triggers (trigger_group, trigger_name, job_group, job_name, schedule, time_zone,
              start_time, end_time, repeat_count, calendar_name, misfire_policy, priority, job_data, declared,
-             trigger_state, next_fire_time, job_handler, serial_job, edit_time)
+             trigger_state, next_fire_time, job_handler, serial_job, edit_time, start_is_default, calendar_version, pause_is_inherited)
          VALUES {}",
         vec![format!("({})", ["?"; INSERTED_CELLS].join(", ")); rows].join(", ")
     )
@@ -152,6 +153,9 @@ fn bind_new(
         &*row.handler,
         row.serial_job,
         row.edit_time,
+        row.start_is_default,
+        row.calendar_version,
+        row.pause.is_inherited,
     ]);
     Ok(())
 }
@@ -159,7 +163,14 @@ fn bind_new(
 impl Triggers for SqliteTx<'_> {
     fn triggers(&mut self, pick: PickTriggers<'_>) -> Result<Vec<TriggerRow>> {
         match pick {
-            PickTriggers::Ids(ids) => self.rows_of_each(BY_IDS, spans(ids), trigger_rows()),
+            PickTriggers::PausedUntil { time, limit } => self.rows(
+                select_triggers!("WHERE until_time <= ? ORDER BY until_time LIMIT ?"),
+                [time, limit as i64],
+                trigger_rows(),
+            ),
+            PickTriggers::Ids(ids) | PickTriggers::Unlocked(ids) => {
+                self.rows_of_each(BY_IDS, spans(ids), trigger_rows())
+            }
             PickTriggers::Keys(keys) => self.rows_of_each(
                 BY_KEY,
                 keys.iter().map(|key| [key.group(), key.name()]),
@@ -225,8 +236,7 @@ impl Triggers for SqliteTx<'_> {
         let trigger = &row.trigger;
         let sql = "UPDATE quartzite_triggers
                    SET revision = revision + 1, job_group = ?, job_name = ?, schedule = ?, time_zone = ?, end_time = ?,
-                       repeat_count = ?, calendar_name = ?, misfire_policy = ?, priority = ?, job_data = ?, declared = ?,
-                       prev_fire_time = ?, dropped_time = ?, skipping = ?
+                       repeat_count = ?, calendar_name = ?, misfire_policy = ?, priority = ?, job_data = ?, declared = ?
                    WHERE trigger_id = ?";
         let params = params![
             trigger.job.group(),
@@ -240,9 +250,6 @@ impl Triggers for SqliteTx<'_> {
             trigger.priority,
             trigger.data,
             row.declared,
-            row.prev,
-            row.dropped,
-            row.skipping,
             row.id
         ];
         self.write(sql, params).map(drop)
@@ -250,16 +257,20 @@ impl Triggers for SqliteTx<'_> {
 
     fn save_reconciled(&mut self, rows: &[&TriggerRow]) -> Result<()> {
         let sql = "UPDATE quartzite_triggers
-                   SET revision = revision + 1, edit = NULL, owner = NULL, start_time = ?, trigger_state = ?,
-                       next_fire_time = ?, error = ?, job_handler = ?, serial_job = ?, shift_ms = ?, firings = ?,
-                       last_run = ?, retired = ?, deferred_edit = ?
+                   SET revision = revision + 1, edit = NULL, owner = NULL,
+                       start_time = ?, trigger_state = ?, next_fire_time = ?, prev_fire_time = ?, error = ?, job_handler = ?,
+                       serial_job = ?, shift_ms = ?, firings = ?, last_run = ?, retired = ?, deferred_edit = ?, edit_time = ?,
+                       dropped_time = ?, skipping = ?, calendar_version = ?, start_is_default = ?, next_is_given = ?, reason = ?,
+                       paused_by = ?, paused_time = ?, until_time = ?, pause_is_inherited = ?, let_through = ?, resumed_time = ?,
+                       skips_missed = ?
                    WHERE trigger_id = ?";
         self.write_each(sql, rows, |update, row| {
-            update.execute((
+            update.execute(params![
                 row.trigger.start_millis(),
                 row.state.as_str(),
                 row.next,
-                &row.error,
+                row.prev,
+                row.error,
                 &*row.handler,
                 row.serial_job,
                 row.shift,
@@ -267,8 +278,22 @@ impl Triggers for SqliteTx<'_> {
                 row.last_run,
                 row.retired,
                 row.deferred.cell(),
-                row.id,
-            ))
+                row.edit_time,
+                row.dropped,
+                row.skipping,
+                row.calendar_version,
+                row.start_is_default,
+                row.next_is_given,
+                row.pause.terms.reason,
+                row.pause.terms.by,
+                row.pause.terms.since,
+                row.pause.terms.until,
+                row.pause.is_inherited,
+                row.pause.let_through,
+                row.pause.resumed,
+                row.pause.skips_missed,
+                row.id
+            ])
         })
     }
 
@@ -345,6 +370,14 @@ impl Triggers for SqliteTx<'_> {
     }
 
     fn delete_triggers(&mut self, ids: &[i64]) -> Result<()> {
+        self.write_spans(
+            "UPDATE quartzite_pending_runs
+             SET (trigger_id, trigger_group, trigger_name) = (SELECT trigger_id, trigger_group, trigger_name FROM quartzite_triggers t
+                                                              WHERE t.trigger_id = root_trigger)
+             WHERE root_trigger BETWEEN ? AND ? AND wait_reason = 'pause'
+               AND (SELECT trigger_state LIKE 'PAUSED%' FROM quartzite_triggers t WHERE t.trigger_id = root_trigger)",
+            ids,
+        )?;
         self.write_spans("DELETE FROM quartzite_triggers WHERE trigger_id BETWEEN ? AND ?", ids)?;
         self.write_spans("DELETE FROM quartzite_saved_states WHERE owner_id BETWEEN ? AND ?", ids)?;
         self.write_spans(

@@ -1,8 +1,9 @@
 //! Stores and removes calendars.
 
-use super::marked;
-use crate::model::limits;
+use super::{follow_ups, record};
+use crate::model::{Key, limits};
 use crate::schedule::Calendar;
+use crate::store::driver::follow_ups::{FollowUp, FollowUpKind};
 use crate::store::driver::triggers::PickTriggers;
 use crate::store::rules::txn::Txn;
 use crate::{Error, Result};
@@ -23,8 +24,22 @@ pub(crate) fn store(txn: &mut Txn<'_>, name: &str, calendar: &Calendar) -> Resul
 }
 
 pub(crate) fn put(txn: &mut Txn<'_>, name: &str, rules: &[String]) -> Result<()> {
-    let marked = txn.tx.put_calendar(name, rules, txn.now)?;
-    marked::follow_up(txn, marked)
+    txn.tx.lock_calendar(name)?;
+    let old: Vec<String> =
+        txn.tx.calendar_rules(Some(name))?.into_iter().map(|(_, rule)| rule).collect();
+    if old == rules {
+        return Ok(());
+    }
+    record::calendar_edit(txn, name, &old, rules)?;
+    // A counter could come round again after a rollback, and pass an old parse for the new rows.
+    txn.tx.put_calendar(name, rules, fastrand::i64(..))?;
+    follow_ups::begin(
+        txn,
+        FollowUp {
+            subject: Key::exact("", name),
+            ..FollowUp::new(FollowUpKind::Calendar, txn.now)
+        },
+    )
 }
 
 pub(crate) fn remove(txn: &mut Txn<'_>, name: &str) -> Result<bool> {

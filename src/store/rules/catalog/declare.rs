@@ -141,13 +141,15 @@ pub(crate) fn group(txn: &mut Txn<'_>, group: &str, entries: &[(Job, Trigger)]) 
         }
     }
     let mut dropped = txn.tx.triggers(PickTriggers::DeclaredIn { group: &group })?;
-    dropped.retain(|row| !listed.contains(&row.trigger.key));
+    // An older version in a rolling deploy would declare it again, and its pause would be lost.
+    dropped.retain(|row| !listed.contains(&row.trigger.key) && row.own_pause().is_none());
     triggers::delete(txn, &dropped)?;
     Ok(dropped.len())
 }
 
 pub(crate) fn calendar(txn: &mut Txn<'_>, name: &str, calendar: &Calendar) -> Result<()> {
     let given = calendars::rules_of(name, calendar)?;
+    txn.tx.lock_calendar(name)?;
     let note = format!("calendar {name}");
     let before =
         txn.tx.note(&note)?.and_then(|json| serde_json::from_str::<Vec<String>>(&json).ok());

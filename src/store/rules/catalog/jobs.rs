@@ -1,10 +1,12 @@
 //! Stores, edits and removes jobs.
 
-use super::{lookup, marked};
-use crate::model::{IfExists, Job, Key};
+use super::{follow_ups, lookup, marked, record, triggers};
+use crate::model::{ChangeAction, IfExists, Job, Key, Outcome, Scope};
+use crate::store::driver::pending::PickPending;
+use crate::store::driver::trigger_row::TriggerRow;
 use crate::store::driver::triggers::PickTriggers;
-use crate::store::rules::budget::EDITS_AT_ONCE;
-use crate::store::rules::runs::recheck;
+use crate::store::rules::budget::Budget;
+use crate::store::rules::runs::finish;
 use crate::store::rules::txn::Txn;
 use crate::{Error, Result};
 
@@ -16,10 +18,12 @@ pub(crate) fn check(txn: &mut Txn<'_>, job: &Job) -> Result<()> {
     problem.map_or(Ok(()), |reason| Err(Error::invalid(format_args!("job {}", job.key), reason)))
 }
 
-/// Writes a job and lets its triggers follow.
+/// Writes a job and lets its triggers and runs follow.
 pub(crate) fn put(txn: &mut Txn<'_>, job: &Job, declared: Option<&str>) -> Result<()> {
-    let marked = txn.tx.put_job(job, declared)?;
-    marked::follow_up(txn, marked)
+    let old = lookup::job_row(txn, &job.key)?.map(|row| row.job.clone());
+    old.iter().try_for_each(|old| record::job_edit(txn, old, job))?;
+    txn.tx.put_job(job, declared)?;
+    follow_ups::after_job_edit(txn, &job.key, old.as_ref(), Some(job))
 }
 
 pub(crate) fn store(txn: &mut Txn<'_>, job: &Job, &if_exists: &IfExists) -> Result<()> {
@@ -47,35 +51,45 @@ pub(crate) fn edit(txn: &mut Txn<'_>, key: &Key, change: &mut dyn FnMut(&mut Job
     store(txn, &job, &IfExists::Replace)
 }
 
-pub(crate) fn remove(txn: &mut Txn<'_>, key: &Key) -> Result<bool> {
-    lookup::lock_job(txn, key)?;
-    let Some(job) = lookup::job_row(txn, key)?.cloned() else { return Ok(false) };
-    refuse_if_chained_to(txn, key)?;
-    loop {
-        let rows = txn.tx.triggers(PickTriggers::OfJob { job: key, limit: EDITS_AT_ONCE })?;
-        txn.tx.delete_triggers(&rows.iter().map(|row| row.id).collect::<Vec<_>>())?;
-        if rows.len() < EDITS_AT_ONCE {
-            break;
-        }
-    }
-    txn.tx.delete_job(&job)?;
-    marked::follow_up(txn, job.job.chained().count())?;
-    recheck::all(txn)?;
-    Ok(true)
+/// How far the removal of a job has got.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Removal {
+    NoSuchJob,
+    UnderWay,
+    Done,
 }
 
-/// Removing a job that another chains to would turn that one's next end into a failed run.
-fn refuse_if_chained_to(txn: &mut Txn<'_>, key: &Key) -> Result<()> {
-    for (parent, targets) in txn.tx.chains()? {
-        for target in &targets {
-            let may_be_it = target == key || Job::other_reading(target).as_ref() == Some(key);
-            if may_be_it && parent != *key && lookup::chained_job(txn, target, &parent)? == *key {
-                let reason = format!(
-                    "job {parent} chains to it; take it out of that job's on_success or on_failure first"
-                );
-                return Err(Error::invalid(format_args!("job {key}"), reason));
-            }
+/// Removes as many of a job's triggers and pending runs as one budget allows, and after the last of
+/// them the job.
+pub(crate) fn remove_some(txn: &mut Txn<'_>, key: &Key) -> Result<Removal> {
+    lookup::lock_job(txn, key)?;
+    let Some(row) = lookup::job_row(txn, key)?.cloned() else { return Ok(Removal::NoSuchJob) };
+    // The parent's next end would leave a failed run.
+    if let Some(parent) = lookup::parents(txn, key)?.first() {
+        let reason = format!(
+            "job {parent} chains to it; take it out of that job's on_success or on_failure first"
+        );
+        return Err(Error::invalid(format_args!("job {key}"), reason));
+    }
+    txn.wake_now();
+    let mut budget = Budget::new();
+    while let Some(limit) = budget.next_step() {
+        let rows = txn.tx.triggers(PickTriggers::OfJob { job: key, limit })?;
+        triggers::delete_rows(txn, &rows)?;
+        let runs = txn.tx.pending(PickPending::OfJob { job: key, limit })?;
+        budget.spend(
+            rows.iter().map(TriggerRow::bytes).chain(runs.iter().map(|row| row.run.bytes())),
+        );
+        let is_last = rows.len() < limit && runs.len() < limit;
+        let runs = runs.into_iter().map(|row| row.run).collect();
+        finish::pending(txn, runs, Outcome::Cancelled, "its trigger or job was removed")?;
+        if is_last {
+            txn.tx.delete_job(row.id)?;
+            record::change(txn, ChangeAction::Remove, &Scope::Job(key.clone()), "")?;
+            follow_ups::after_job_edit(txn, key, Some(&row.job), None)?;
+            marked::catch_up_now(txn)?;
+            return Ok(Removal::Done);
         }
     }
-    Ok(())
+    Ok(Removal::UnderWay)
 }

@@ -1,4 +1,4 @@
-//! Reads jobs, triggers, calendars and standing pauses, and checks them. A transaction reads each
+//! Reads jobs, triggers and calendars, and checks them. A transaction reads each
 //! job and calendar once.
 
 use std::collections::HashSet;
@@ -11,7 +11,7 @@ use crate::store::driver::jobs::JobRow;
 use crate::store::driver::trigger_row::TriggerRow;
 use crate::store::driver::triggers::PickTriggers;
 use crate::store::rules::cache;
-use crate::store::rules::cache::{FoundJob, JobFault, ReadyJob};
+use crate::store::rules::cache::{FoundJob, JobFault, ReadyJob, StoredCalendar};
 use crate::store::rules::txn::Txn;
 use crate::{Error, Result};
 
@@ -58,11 +58,22 @@ pub(crate) fn job(txn: &mut Txn<'_>, key: &Key) -> Result<FoundJob> {
 }
 
 fn check_job(txn: &mut Txn<'_>, row: JobRow) -> Result<Checked<Arc<ReadyJob>>> {
-    let JobRow { id, job, flaw, .. } = row;
-    let cycle = find_cycle(txn, &job)?;
-    Ok(flaw.or(cycle).map_or_else(|| job.check(), Err).and_then(|()| {
+    let JobRow { id, job, flaw, is_acyclic, .. } = row;
+    let cycle = if is_acyclic { None } else { find_cycle(txn, &job)? };
+    if let Some(fault) = flaw.or(cycle) {
+        return Ok(Err(fault));
+    }
+    let known = &mut txn.parsed.sharded_jobs;
+    if let Some(ready) = known.get(&job.key).filter(|ready| ready.id == id && ready.job == job) {
+        return Ok(Ok(ready.clone()));
+    }
+    Ok(job.check().and_then(|()| {
         let (handler, parameters) = (job.handler.as_str().into(), job.parameters()?);
-        Ok(Arc::new(ReadyJob { id, job, handler, parameters }))
+        let ready = Arc::new(ReadyJob { id, job, handler, parameters });
+        if !ready.parameters.is_empty() {
+            cache::remember(known, ready.job.key.clone(), ready.clone());
+        }
+        Ok(ready)
     }))
 }
 
@@ -76,14 +87,38 @@ pub(crate) fn chained_job(txn: &mut Txn<'_>, named: &Key, parent: &Key) -> Resul
     })
 }
 
+/// The other jobs that chain straight to this one, which need not be stored yet.
+pub(crate) fn parents(txn: &mut Txn<'_>, key: &Key) -> Result<Vec<Key>> {
+    let mut parents = Vec::new();
+    for chain in txn.tx.chains(Some(key))?.into_iter().filter(|chain| chain.job != *key) {
+        for named in &chain.targets {
+            let may_be_it = named == key || Job::other_reading(named).as_ref() == Some(key);
+            if may_be_it && chained_job(txn, named, key)? == *key {
+                parents.push(chain.job.clone());
+            }
+        }
+    }
+    Ok(parents)
+}
+
 /// Says how the job's chain leads back to it, if it does.
 pub(crate) fn find_cycle(txn: &mut Txn<'_>, job: &Job) -> Result<Option<String>> {
-    let mut seen = HashSet::new();
+    /// Past this many jobs, one statement for all the chains costs less than one for each job.
+    const SHORT_CHAIN: usize = 16;
+    let (mut seen, mut has_read_all) = (HashSet::new(), false);
     let mut open: Vec<(Key, Key)> = job.chained().map(|to| (to.clone(), to.clone())).collect();
     while let Some((key, via)) = open.pop() {
         let key = chained_job(txn, &key, &job.key)?;
         if key == job.key {
             return Ok(Some(format!("its chain to {via} leads back to it, in a cycle")));
+        }
+        if seen.len() == SHORT_CHAIN && !has_read_all {
+            if parents(txn, &job.key)?.is_empty() && !job.chained().any(|to| *to == job.key) {
+                return Ok(None);
+            }
+            let chains = txn.tx.chains(None)?;
+            load_jobs(txn, chains.iter().map(|chain| &chain.job))?;
+            has_read_all = true;
         }
         if seen.insert(key.clone())
             && let Some(row) = job_row(txn, &key)?
@@ -94,41 +129,33 @@ pub(crate) fn find_cycle(txn: &mut Txn<'_>, job: &Job) -> Result<Option<String>>
     Ok(None)
 }
 
-pub(crate) fn calendar(txn: &mut Txn<'_>, name: &str) -> Result<Checked<Calendar>> {
-    if let Some(calendar) = txn.cache.calendars.get(name) {
-        return Ok(calendar.clone());
+/// A calendar's rows are read and parsed only when its version has changed.
+pub(crate) fn calendar(txn: &mut Txn<'_>, name: &str) -> Result<StoredCalendar> {
+    if let Some(stored) = txn.cache.calendars.get(name) {
+        return Ok(stored.clone());
     }
-    let rules = txn.tx.calendar_rules(Some(name))?;
-    let calendar = match rules.is_empty() {
-        true => Err(format!("calendar {name} does not exist")),
-        false => Calendar::from_rules(rules.iter().map(|(_, rule)| rule))
-            .map_err(|error| format!("calendar {name}: {error}")),
+    let version = txn.tx.calendar_version(name)?;
+    let stored = match txn.parsed.calendars.get(name) {
+        Some(stored) if stored.version == version && stored.calendar.is_ok() => stored.clone(),
+        _ => {
+            let rules = txn.tx.calendar_rules(Some(name))?;
+            let calendar = match rules.is_empty() {
+                true => Err(format!("calendar {name} does not exist")),
+                false => Calendar::from_rules(rules.iter().map(|(_, rule)| rule))
+                    .map_err(|error| format!("calendar {name}: {error}")),
+            };
+            let stored = StoredCalendar { version, calendar };
+            cache::remember(&mut txn.parsed.calendars, name.to_owned(), stored.clone());
+            stored
+        }
     };
-    txn.cache.calendars.insert(name.to_owned(), calendar.clone());
-    Ok(calendar)
+    txn.cache.calendars.insert(name.to_owned(), stored.clone());
+    Ok(stored)
 }
 
-/// Whether a standing pause covers either group.
-pub(crate) fn has_pause(
-    txn: &mut Txn<'_>,
-    trigger_group: Option<&str>,
-    job_group: &str,
-) -> Result<bool> {
-    const REMEMBERED: usize = 16;
-    let known =
-        txn.cache.pauses.iter().find(|(t, j, _)| t.as_deref() == trigger_group && j == job_group);
-    if let Some(&(_, _, paused)) = known {
-        return Ok(paused);
-    }
-    let paused = txn.tx.has_pause(trigger_group, job_group)?;
-    txn.cache.pauses.truncate(REMEMBERED - 1);
-    txn.cache.pauses.push((trigger_group.map(str::to_owned), job_group.to_owned(), paused));
-    Ok(paused)
-}
-
-/// Whether `has_pause` can answer at once. A turn must not wait for someone's open transaction.
-pub(crate) fn can_read_pauses(txn: &mut Txn<'_>) -> Result<bool> {
-    Ok(!txn.cache.pauses.is_empty() || txn.tx.can_read_pauses()?)
+/// The present version of a trigger's calendar, if it has one.
+pub(crate) fn calendar_version(txn: &mut Txn<'_>, trigger: &Trigger) -> Result<Option<i64>> {
+    trigger.calendar.as_deref().map_or(Ok(None), |name| Ok(calendar(txn, name)?.version))
 }
 
 /// A row's job and times, or what is wrong with it.
@@ -136,6 +163,7 @@ pub(crate) fn inspect(txn: &mut Txn<'_>, row: &TriggerRow) -> Result<Checked<Sou
     let trigger = &row.trigger;
     let job = job(txn, &trigger.job)?;
     let calendar = trigger.calendar.as_deref().map(|name| calendar(txn, name)).transpose()?;
+    let calendar = calendar.map(|stored| stored.calendar);
     let Txn { parsed, now, .. } = txn;
     let check = || {
         row.flaw.clone().map_or_else(|| trigger.check(), Err)?;

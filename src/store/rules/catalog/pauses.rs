@@ -1,52 +1,261 @@
-//! Pauses and resumes triggers.
+//! Makes and lifts pauses.
+//!
+//! Each pause is a fact of its own, and only a resume of the same scope lifts it. A trigger whose
+//! state is paused has a pause of its own unless the row says that it has only inherited one.
 
-use super::{lookup, marked};
-use crate::model::{Key, Scope, limits};
+use super::{coverage, follow_ups, lookup, marked, reconcile, record};
+use crate::clock::{instant, millis};
+use crate::model::{ChangeAction, Key, Pause, PauseEnd, PauseInfo, Resume, Resumed, Scope, limits};
+use crate::store::driver::follow_ups::{FollowUp, FollowUpKind};
+use crate::store::driver::pauses::{PickPauses, Terms};
+use crate::store::driver::trigger_row::TriggerRow;
 use crate::store::driver::triggers::PickTriggers;
 use crate::store::rules::txn::Txn;
 use crate::{Error, Result};
 
-pub(crate) fn pause(txn: &mut Txn<'_>, scope: &Scope) -> Result<usize> {
-    let scope = checked_scope(txn, scope)?;
-    let changed = txn.tx.pause(&scope)?;
+pub(crate) fn pause(txn: &mut Txn<'_>, pause: &Pause) -> Result<usize> {
+    let given = checked_terms(txn, pause)?;
+    let scope = begin(txn, &pause.scope)?;
+    if let Scope::Trigger(key) = &scope {
+        let row = lookup::existing_trigger(txn, key)?;
+        pause_row(txn, &row, given)?;
+        return Ok(usize::from(!row.state.is_paused()));
+    }
+    if let Scope::Job(key) = &scope {
+        require_job(txn, key)?;
+    }
+    let first = txn.tx.standing_pauses(PickPauses::Of(std::slice::from_ref(&scope)))?.pop();
+    let terms = merged(first.as_ref().map(|pause| &pause.terms), given, txn.now);
+    txn.tx.put_standing_pause(&scope, &terms)?;
+    record::pause(txn, &scope, &terms)?;
     txn.forget();
-    Ok(changed)
-}
-
-pub(crate) fn resume(txn: &mut Txn<'_>, scope: &Scope) -> Result<usize> {
-    let scope = checked_scope(txn, scope)?;
-    let changed = txn.tx.resume(&scope)?;
-    txn.wake_now();
-    marked::follow_up(txn, changed)?;
-    Ok(changed)
+    txn.tx.pause_triggers(&scope)
 }
 
 pub(crate) fn pause_trigger(txn: &mut Txn<'_>, key: &Key) -> Result<bool> {
-    Ok(pause(txn, &Scope::Trigger(key.clone()))? > 0)
+    let given = checked_terms(txn, &Pause::new(Scope::Trigger(key.clone())))?;
+    end_those_due(txn)?;
+    let row = lookup::existing_trigger(txn, key)?;
+    pause_row(txn, &row, given)?;
+    Ok(row.own_pause().is_none())
 }
 
-pub(crate) fn resume_trigger(txn: &mut Txn<'_>, key: &Key) -> Result<bool> {
-    Ok(resume(txn, &Scope::Trigger(key.clone()))? > 0)
+fn pause_row(txn: &mut Txn<'_>, row: &TriggerRow, given: Terms) -> Result<()> {
+    let terms = merged(row.own_pause(), given, txn.now);
+    if row.own_pause() == Some(&terms) {
+        return Ok(());
+    }
+    txn.tx.put_own_pause(row.id, &terms)?;
+    record::pause(txn, &Scope::Trigger(row.trigger.key.clone()), &terms)
 }
 
-/// A mistyped name must not pass for a pause. A group may be paused before it has triggers.
-fn checked_scope(txn: &mut Txn<'_>, scope: &Scope) -> Result<Scope> {
+/// A second pause of the same thing never shortens the first. The author goes with the reason.
+fn merged(first: Option<&Terms>, second: Terms, now: i64) -> Terms {
+    let Some(first) = first.filter(|first| !first.has_ended(now)) else { return second };
+    let until = first.until.zip(second.until).map(|(first, second)| first.max(second));
+    let has_new_reason = second.reason.is_some() && second.reason != first.reason;
+    Terms { until, since: first.since, ..if has_new_reason { second } else { first.clone() } }
+}
+
+fn checked_terms(txn: &mut Txn<'_>, pause: &Pause) -> Result<Terms> {
+    let refuse =
+        |reason: String| Error::invalid(format_args!("the pause of {}", pause.scope), reason);
+    let until = pause.end.map(|end| match end {
+        PauseEnd::At(time) => time.timestamp_millis(),
+        PauseEnd::After(length) => txn.now.saturating_add(millis(length)),
+    });
+    limits::time("end", until.map(instant)).map_err(refuse)?;
+    if let Some(until) = until.filter(|&until| until <= txn.now) {
+        return Err(refuse(format!("its end, {}, is not in the future", instant(until))));
+    }
+    limits::reason(pause.reason.as_deref().unwrap_or_default()).map_err(refuse)?;
+    let by = match &txn.actor.name {
+        Some(name) => Some(name.to_string()),
+        None => txn.tx.role()?,
+    };
+    Ok(Terms { reason: pause.reason.clone(), by, since: Some(txn.now), until })
+}
+
+/// Checks a scope, takes the lock that a change to its pause needs, and lifts the pauses that have ended.
+fn begin(txn: &mut Txn<'_>, scope: &Scope) -> Result<Scope> {
     let group = |name: &str| {
         let name = name.trim_matches(' ');
         limits::name("name", name).map_err(|reason| Error::invalid("group", reason))?;
-        Ok(name.to_owned())
+        Ok::<_, Error>(name.to_owned())
     };
+    let scope = match scope {
+        Scope::TriggerGroup(name) => Scope::TriggerGroup(group(name)?),
+        Scope::JobGroup(name) => Scope::JobGroup(group(name)?),
+        other => other.clone(),
+    };
+    if !matches!(scope, Scope::Trigger(_)) {
+        txn.tx.lock_pauses()?;
+    }
+    end_those_due(txn)?;
+    Ok(scope)
+}
+
+/// A mistyped name must not pass for a pause. A group, though, may be paused before it has members.
+fn require_job(txn: &mut Txn<'_>, key: &Key) -> Result<()> {
+    if txn.tx.triggers(PickTriggers::OfJob { job: key, limit: 1 })?.is_empty() {
+        lookup::existing_job(txn, key)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn resume(txn: &mut Txn<'_>, scope: &Scope) -> Result<usize> {
+    Ok(lift_and_count(txn, &Resume::new(scope.clone()))?.1.triggers)
+}
+
+pub(crate) fn resume_trigger(txn: &mut Txn<'_>, key: &Key) -> Result<bool> {
+    Ok(lift_and_count(txn, &Resume::new(Scope::Trigger(key.clone())))?.1.lifted > 0)
+}
+
+pub(crate) fn lift(txn: &mut Txn<'_>, resume: &Resume) -> Result<Resumed> {
+    const PAUSES_LISTED: usize = 100;
+    let (scope, resumed) = lift_and_count(txn, resume)?;
+    let (still_paused, due) = txn.tx.count_after_resume(&scope, txn.now)?;
+    let pauses = within(txn, &scope, PAUSES_LISTED)?;
+    Ok(Resumed { run_at_once: due.min(resumed.triggers), still_paused, pauses, ..resumed })
+}
+
+/// Returns the scope as it is stored, and the first two counts.
+fn lift_and_count(txn: &mut Txn<'_>, resume: &Resume) -> Result<(Scope, Resumed)> {
+    let resume = &Resume { scope: begin(txn, &resume.scope)?, ..resume.clone() };
+    let scope = &resume.scope;
+    let mut trigger = None;
+    let mut standing = txn.tx.standing_pauses(PickPauses::Of(std::slice::from_ref(scope)))?;
     match scope {
-        Scope::Trigger(key) => drop(lookup::existing_trigger(txn, key)?),
+        Scope::Trigger(key) => {
+            txn.tx.share_pauses()?;
+            trigger = Some(lookup::existing_trigger(txn, key)?);
+        }
+        // A pause outlasts the removal of its job.
+        Scope::Job(key) if standing.is_empty() => require_job(txn, key)?,
+        Scope::JobGroup(group) if resume.force => {
+            standing.extend(txn.tx.standing_pauses(PickPauses::OfJobsIn { group })?)
+        }
+        Scope::All if resume.force => {
+            standing = txn.tx.standing_pauses(PickPauses::First { limit: usize::MAX })?
+        }
+        _ => {}
+    }
+    let own = if resume.force || trigger.is_some() {
+        txn.tx.own_pauses(scope, usize::MAX)?
+    } else {
+        Vec::new()
+    };
+    let lifted = standing.len() + own.len();
+    if lifted == 0 && !resume.force {
+        return Ok((scope.clone(), Resumed::default()));
+    }
+
+    standing.iter().try_for_each(|pause| txn.tx.delete_standing_pause(pause.id))?;
+    if !own.is_empty() {
+        txn.tx.lift_own_pauses(scope)?;
+    }
+    if resume.force {
+        txn.tx.let_through(scope)?;
+    }
+    let triggers = txn.tx.resume_triggers(resume, txn.now)?;
+
+    let mut scopes: Vec<Scope> = standing.into_iter().map(|pause| pause.scope).collect();
+    scopes.extend(own.into_iter().map(|(key, _)| Scope::Trigger(key)));
+    if triggers > 0 && !scopes.contains(scope) {
+        scopes.push(scope.clone());
+    }
+    let how = [(resume.force, "forced"), (resume.skip_missed, "missed times skipped")];
+    let detail = how
+        .iter()
+        .filter_map(|&(asked, words)| asked.then_some(words))
+        .collect::<Vec<_>>()
+        .join("; ");
+    scopes
+        .iter()
+        .try_for_each(|scope| record::change(txn, ChangeAction::Resume, scope, &detail))?;
+
+    match trigger {
+        Some(row) => txn.tx.release_paused(&[row.id])?,
+        None => follow_ups::begin(txn, FollowUp::new(FollowUpKind::PausedRuns, txn.now))?,
+    }
+    marked::catch_up_now(txn)?;
+    Ok((scope.clone(), Resumed { lifted, triggers, ..Resumed::default() }))
+}
+
+/// The pauses in force that hold something in a scope, or would: the standing ones, and then those
+/// of single triggers.
+pub(crate) fn within(txn: &mut Txn<'_>, scope: &Scope, limit: usize) -> Result<Vec<PauseInfo>> {
+    let mut scopes = vec![Scope::All, scope.clone()];
+    let mut standing = match scope {
+        Scope::Trigger(key) => {
+            let row = lookup::existing_trigger(txn, key)?;
+            return Ok(coverage::of_trigger(txn, &row)?.into_iter().take(limit).collect());
+        }
+        Scope::All => txn.tx.standing_pauses(PickPauses::First { limit })?,
+        Scope::JobGroup(group) => txn.tx.standing_pauses(PickPauses::OfJobsIn { group })?,
         Scope::Job(key) => {
-            lookup::lock_job(txn, key)?;
-            if txn.tx.triggers(PickTriggers::OfJob { job: key, limit: 1 })?.is_empty() {
-                lookup::existing_job(txn, key)?;
+            scopes.push(Scope::job_group(key.group()));
+            Vec::new()
+        }
+        Scope::TriggerGroup(_) => Vec::new(),
+    };
+    if *scope != Scope::All {
+        standing.extend(txn.tx.standing_pauses(PickPauses::Of(&scopes))?);
+        standing.extend(txn.tx.standing_pauses(PickPauses::OverTriggersIn(scope))?);
+    }
+    standing.sort_by_cached_key(|pause| pause.scope.pause_key());
+    standing.dedup_by_key(|pause| pause.id);
+    let own = txn
+        .tx
+        .own_pauses(scope, limit)?
+        .into_iter()
+        .map(|(key, terms)| (Scope::Trigger(key), terms));
+    let all = standing.into_iter().map(|pause| (pause.scope, pause.terms)).chain(own);
+    Ok(all
+        .filter(|(_, terms)| !terms.has_ended(txn.now))
+        .map(|(scope, terms)| terms.info(scope))
+        .take(limit)
+        .collect())
+}
+
+/// The scopes of the standing pauses that are in force.
+pub(crate) fn standing_scopes(txn: &mut Txn<'_>) -> Result<Vec<Scope>> {
+    let all = txn.tx.standing_pauses(PickPauses::First { limit: usize::MAX })?.into_iter();
+    Ok(all.filter(|pause| !pause.terms.has_ended(txn.now)).map(|pause| pause.scope).collect())
+}
+
+/// Lifts, as far as the budget goes, the pauses whose end has come. Returns the next end, which may
+/// have passed.
+pub(crate) fn end_those_due(txn: &mut Txn<'_>) -> Result<Option<i64>> {
+    loop {
+        let next = txn.tx.next_pause_end()?;
+        let is_due = next.is_some_and(|end| end <= txn.now);
+        let Some(limit) = is_due.then(|| txn.budget.next_step()).flatten() else { return Ok(next) };
+
+        let mut rows = txn.tx.triggers(PickTriggers::PausedUntil { time: txn.now, limit })?;
+        txn.budget.spend(rows.iter().map(TriggerRow::bytes));
+        for row in &mut rows {
+            if let Some(until) = row.end_own_pause(txn.now) {
+                record::end_of_pause(txn, &Scope::Trigger(row.trigger.key.clone()), until)?;
             }
         }
-        Scope::TriggerGroup(name) => return group(name).map(Scope::TriggerGroup),
-        Scope::JobGroup(name) => return group(name).map(Scope::JobGroup),
-        Scope::All => {}
+        reconcile::and_save(txn, &mut rows)?;
+
+        let standing = txn.tx.standing_pauses(PickPauses::EndedBy { time: txn.now, limit })?;
+        txn.budget.spend(standing.iter().map(|_| 0));
+        for pause in &standing {
+            txn.tx.delete_standing_pause(pause.id)?;
+            record::end_of_pause(txn, &pause.scope, pause.terms.until.unwrap_or(txn.now))?;
+        }
+        if let Some(until) = standing.last().and_then(|pause| pause.terms.until) {
+            for kind in [FollowUpKind::UncoveredTriggers, FollowUpKind::PausedRuns] {
+                txn.tx.insert_follow_up(&FollowUp::new(kind, until))?;
+            }
+            txn.forget();
+            txn.wake_now();
+        } else if rows.is_empty() {
+            // Another transaction has what is left locked.
+            return Ok(next);
+        }
     }
-    Ok(scope.clone())
 }

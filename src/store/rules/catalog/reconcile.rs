@@ -1,18 +1,23 @@
 //! Gives a trigger's row the error, next time and state that follow from its other cells.
 
-use super::lookup;
+use std::collections::hash_map::Entry;
+
+use super::coverage::Place;
+use super::{coverage, lookup, replanning};
 use crate::Result;
 use crate::clock::instant;
 use crate::model::plan::{Edit, Edited};
-use crate::model::{Concurrency, Event, Situation, TriggerState, WhenBusy};
+use crate::model::{Concurrency, Event, Paused, Situation, WhenBusy, plan};
 use crate::store::driver::lanes::Lane;
+use crate::store::driver::pauses::Terms;
 use crate::store::driver::trigger_row::TriggerRow;
+use crate::store::rules::cache::KnownPauses;
 use crate::store::rules::runs::lanes;
 use crate::store::rules::txn::Txn;
 
 pub(crate) fn and_save(txn: &mut Txn<'_>, rows: &mut [TriggerRow]) -> Result<()> {
-    // What marked a row may be an edit of its job that is newer than this transaction's copy.
-    if rows.iter().any(|row| row.edit != Edit::None) {
+    // A row may have been written after this transaction read its job or its calendar.
+    if !rows.is_empty() {
         txn.forget();
     }
     in_memory(txn, rows)?;
@@ -29,6 +34,11 @@ pub(crate) fn save(txn: &mut Txn<'_>, rows: &[&TriggerRow]) -> Result<()> {
 /// released.
 pub(crate) fn in_memory(txn: &mut Txn<'_>, rows: &mut [TriggerRow]) -> Result<()> {
     lookup::load_jobs(txn, rows.iter().map(|row| &row.trigger.job))?;
+    // The pause that a row has inherited may be newer than those that have been read.
+    if rows.iter().any(|row| row.pause.is_inherited) {
+        txn.cache.pauses = KnownPauses::Unread;
+    }
+    coverage::load(txn, rows.iter().map(Place::of_trigger))?;
     let mut blocking_lanes = Vec::with_capacity(rows.len());
     for row in rows.iter_mut() {
         replan(txn, row)?;
@@ -41,27 +51,51 @@ pub(crate) fn in_memory(txn: &mut Txn<'_>, rows: &mut [TriggerRow]) -> Result<()
         let has_live_runs =
             row.next.is_none() && usage.of(&Lane::Trigger(row.reference())).is_live();
         let situation = Situation {
-            paused: row.state.is_paused(),
+            paused: match row.own_pause() {
+                Some(_) => Paused::ByItsOwn,
+                None if coverage::is_covered(txn, Place::of_trigger(row))? => Paused::ByStanding,
+                None => Paused::No,
+            },
             faulty: row.error.is_some(),
             has_next_time: row.next.is_some(),
             has_live_runs,
             must_wait: blocking.is_some_and(|lane| usage.of(&lane).is_busy(txn.now)),
         };
-        give_state(txn, row, situation)?;
+        give_state(row, situation, txn.now);
     }
     Ok(())
 }
 
-/// Gives a row its state. One that is new, or comes back from `COMPLETE`, is caught by a
-/// standing pause.
-fn give_state(txn: &mut Txn<'_>, row: &mut TriggerRow, mut situation: Situation) -> Result<()> {
-    let arrives = !row.is_stored() || row.state == TriggerState::Complete;
-    if arrives && !situation.paused && situation.state() != TriggerState::Complete {
-        let trigger = &row.trigger;
-        situation.paused = lookup::has_pause(txn, Some(trigger.key.group()), trigger.job.group())?;
+/// Gives a row its state, and leaves in its cells about pauses only what still means something.
+fn give_state(row: &mut TriggerRow, situation: Situation, now: i64) {
+    let was_paused = row.state.is_paused();
+    (row.state, row.owner) = (situation.state(), None);
+    let pause = &mut row.pause;
+    pause.is_inherited = row.state.is_paused() && situation.paused == Paused::ByStanding;
+    if situation.paused != Paused::ByItsOwn {
+        pause.terms = Terms::default();
     }
-    row.state = situation.state();
-    row.owner = None;
+    let resumed = pause.resumed.or(was_paused.then_some(now)).filter(|_| !row.state.is_paused());
+    pause.resumed = resumed.filter(|&time| row.next.is_some_and(|next| next <= time));
+    pause.skips_missed &= pause.resumed.is_some();
+}
+
+/// Marks a row whose calendar has been edited since its next time was computed.
+fn follow_calendar(txn: &mut Txn<'_>, row: &mut TriggerRow) -> Result<()> {
+    let version = lookup::calendar_version(txn, &row.trigger)?;
+    let is_behind = std::mem::replace(&mut row.calendar_version, version) != version;
+    if let Some(name) = row
+        .trigger
+        .calendar
+        .as_ref()
+        .filter(|_| is_behind && !row.retired && row.edit < Edit::Replan)
+    {
+        let time = match txn.cache.calendar_edit_times.entry(name.clone()) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(unknown) => *unknown.insert(txn.tx.calendar_edit_time(name)?),
+        };
+        (row.edit, row.edit_time) = (Edit::Replan, Some(time.unwrap_or(txn.now)));
+    }
     Ok(())
 }
 
@@ -79,7 +113,10 @@ fn blocking_lane(txn: &mut Txn<'_>, row: &TriggerRow) -> Result<Option<Lane>> {
 
 /// Brings a row's error and next time up to date in memory.
 pub(crate) fn replan(txn: &mut Txn<'_>, row: &mut TriggerRow) -> Result<()> {
-    let at = moment_of_edit(txn, row);
+    follow_calendar(txn, row)?;
+    adopt_injected_clock(txn, row);
+    replanning::after_clock_correction(row, txn.now, txn.now.saturating_add(plan::CORRECTION_MS));
+    let at = row.edit_time.filter(|_| row.edit >= Edit::Replan).unwrap_or(txn.now);
     let (edit, policy) = (row.edit.max(row.deferred), row.trigger.misfire_policy);
     let edited = Edited { edit, at, next: row.next, spent: row.prev.max(row.dropped), policy };
     let replans = edit >= Edit::Replan;
@@ -90,6 +127,7 @@ pub(crate) fn replan(txn: &mut Txn<'_>, row: &mut TriggerRow) -> Result<()> {
     let job = lookup::job(txn, &row.trigger.job)?.ok();
     row.serial_job = job.as_ref().and_then(|job| job.serial_id());
     row.handler = job.map(|job| job.handler.clone()).unwrap_or_default();
+    row.next_is_given &= !replans;
     row.retired &= row.edit < Edit::Replan && row.next.is_none();
     (row.edit, row.deferred) =
         (Edit::None, if replans && planned.is_err() { edit } else { Edit::None });
@@ -109,16 +147,15 @@ pub(crate) fn replan(txn: &mut Txn<'_>, row: &mut TriggerRow) -> Result<()> {
     Ok(())
 }
 
-fn moment_of_edit(txn: &Txn<'_>, row: &mut TriggerRow) -> i64 {
-    let Some(stamp) = row.edit_time.filter(|_| row.edit >= Edit::Replan) else {
-        return txn.now;
-    };
-    if !txn.settings.time.is_injected() {
-        return stamp;
+/// SQL stamps a row with the real time, which means nothing to an injected clock.
+fn adopt_injected_clock(txn: &Txn<'_>, row: &mut TriggerRow) {
+    if txn.settings.time.is_injected() && row.edit != Edit::None {
+        if row.edit >= Edit::Rearm
+            && row.edit_time.is_some()
+            && row.trigger.start_millis() == row.edit_time
+        {
+            row.trigger.start_time = Some(instant(txn.now));
+        }
+        (row.edit_time, row.pause.resumed) = (Some(txn.now), row.pause.resumed.map(|_| txn.now));
     }
-    // SQL stamps a row with the real time, which means nothing to an injected clock.
-    if row.edit >= Edit::Rearm && row.trigger.start_millis() == Some(stamp) {
-        row.trigger.start_time = Some(instant(txn.now));
-    }
-    txn.now
 }

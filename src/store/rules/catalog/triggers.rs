@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{lookup, reconcile};
+use super::{lookup, marked, reconcile, record};
 use crate::clock::instant;
 use crate::model::plan::{Edit, changes_schedule};
-use crate::model::{Event, IfExists, Key, Scope, Trigger, TriggerState, same_text};
+use crate::model::{ChangeAction, Event, IfExists, Key, Scope, Trigger, same_text};
 use crate::schedule::Zone;
 use crate::store::driver::trigger_row::TriggerRow;
 use crate::store::driver::triggers::PickTriggers;
-use crate::store::rules::budget::EDITS_AT_ONCE;
-use crate::store::rules::runs::recheck;
 use crate::store::rules::txn::Txn;
 use crate::{Error, Result};
+
+const STORED_AT_ONCE: usize = 1000;
 
 /// What an edit does when it leaves a row faulty.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +31,7 @@ pub(crate) fn store_all(
     triggers: &[Trigger],
     &if_exists: &IfExists,
 ) -> Result<()> {
-    for batch in triggers.chunks(EDITS_AT_ONCE) {
+    for batch in triggers.chunks(STORED_AT_ONCE) {
         let mut stored = HashMap::new();
         if if_exists == IfExists::Replace {
             let jobs: BTreeSet<&Key> = batch.iter().map(|trigger| &trigger.job).collect();
@@ -147,18 +147,18 @@ pub(crate) fn redefine(
 /// A row that is up to date, with a new definition and marked with the kind of edit that is.
 fn redefined(txn: &mut Txn<'_>, mut row: TriggerRow, mut new: Trigger) -> Result<TriggerRow> {
     let old = &row.trigger;
+    let starts_now = new.start_time.is_none();
     new.start_time.get_or_insert(instant(txn.now));
     let cleared = row.next.take_if(|_| changes_schedule(old, &new)).is_some();
     if !same_text(&old.schedule, &new.schedule) || old.start_millis() != new.start_millis() {
         row.shift = 0;
     }
-    let enters_pause = old.job.group() != new.job.group()
-        && row.state != TriggerState::Complete
-        && lookup::has_pause(txn, None, new.job.group())?
-        && txn.tx.pauses()?.contains(&Scope::job_group(new.job.group()));
-    if enters_pause {
-        row.state = TriggerState::Paused;
+    if old.job != new.job {
+        row.pause.let_through = 0;
     }
+    row.start_is_default =
+        starts_now || (row.start_is_default && old.start_millis() == new.start_millis());
+    record::trigger_edit(txn, old, &new)?;
     (row.edit, row.edit_time) = (Edit::between(old, &new, cleared), Some(txn.now));
     (row.trigger, row.flaw) = (new, None);
     Ok(row)
@@ -191,10 +191,16 @@ pub(crate) fn remove(txn: &mut Txn<'_>, key: &Key) -> Result<bool> {
     Ok(row.is_some())
 }
 
+/// Removes triggers and cancels their pending runs.
 pub(crate) fn delete(txn: &mut Txn<'_>, rows: &[TriggerRow]) -> Result<()> {
-    if rows.is_empty() {
-        return Ok(());
+    delete_rows(txn, rows)?;
+    if rows.is_empty() { Ok(()) } else { marked::catch_up_now(txn) }
+}
+
+/// Removes triggers, and only marks their pending runs.
+pub(super) fn delete_rows(txn: &mut Txn<'_>, rows: &[TriggerRow]) -> Result<()> {
+    for row in rows {
+        record::change(txn, ChangeAction::Remove, &Scope::Trigger(row.trigger.key.clone()), "")?;
     }
-    txn.tx.delete_triggers(&rows.iter().map(|row| row.id).collect::<Vec<_>>())?;
-    recheck::all(txn)
+    txn.tx.delete_triggers(&rows.iter().map(|row| row.id).collect::<Vec<_>>())
 }

@@ -14,7 +14,8 @@ use crate::store::driver::runs::RunRow;
 use crate::store::driver::trigger_row::TriggerRow;
 use crate::store::driver::triggers::{Claimant, PickTriggers};
 use crate::store::rules::cache::{JobFault, ReadyJob};
-use crate::store::rules::catalog::lookup;
+use crate::store::rules::catalog::coverage::Place;
+use crate::store::rules::catalog::{coverage, lookup};
 use crate::store::rules::runs::release::FreedSlot;
 use crate::store::rules::runs::started::Started;
 use crate::store::rules::runs::{finish, interrupt, lanes, release};
@@ -37,8 +38,8 @@ pub(crate) fn claim_due(
     StartBatch::fill(workers, |batch, limit| {
         let pick = PickPending::Due { wait, handlers: claimant.handlers, until: txn.now, limit };
         let rows = txn.tx.pending(pick)?;
-        let seen = rows.len();
-        if seen > 0 {
+        let seen = rows.iter().map(|row| row.run.bytes()).collect();
+        if !rows.is_empty() {
             claim_rows(txn, rows, claimant.instance, workers, batch)?;
         }
         Ok(seen)
@@ -53,8 +54,7 @@ pub(crate) fn claim_rows(
     batch: &mut StartBatch,
 ) -> Result<()> {
     lookup::load_jobs(txn, rows.iter().map(|row| &row.run.job))?;
-    let mut ids: Vec<i64> =
-        rows.iter().filter_map(|row| Some(row.run.trigger.as_ref()?.id)).collect();
+    let mut ids: Vec<i64> = rows.iter().filter_map(|row| pausing_trigger(&row.run)).collect();
     ids.sort_unstable();
     ids.dedup();
     let triggers: HashMap<i64, TriggerRow> =
@@ -65,7 +65,8 @@ pub(crate) fn claim_rows(
     let (mut admitted, mut held, mut cancelled) = (Vec::new(), Vec::new(), Vec::new());
     for mut row in rows {
         let trigger = trigger_of(&row.run);
-        match screen(txn, &mut row, trigger)? {
+        let root = row.run.root_trigger.and_then(|id| triggers.get(&id));
+        match screen(txn, &mut row, trigger, root)? {
             Screening::Ready(job) => admitted.push((job.lane(row.run.trigger.as_ref()), job, row)),
             Screening::Wait(wait) => held.push(PendingRow { wait, ..row }),
             Screening::Cancel => cancelled.push(row.run),
@@ -123,6 +124,7 @@ fn screen(
     txn: &mut Txn<'_>,
     row: &mut PendingRow,
     trigger: Option<&TriggerRow>,
+    root: Option<&TriggerRow>,
 ) -> Result<Screening> {
     let run = &row.run;
     let job = match lookup::job(txn, &run.job)? {
@@ -136,12 +138,16 @@ fn screen(
         txn.wake_now();
         return Ok(Screening::Wait(WaitReason::None));
     }
-    let by_hand = run.origin == Origin::Manual && run.is_untried();
+    let gets_through =
+        run.origin == Origin::Alarm || (run.origin == Origin::Manual && run.is_untried());
     let paused = match trigger {
-        _ if by_hand => false,
-        Some(trigger) => trigger.state.is_paused(),
-        None if !lookup::can_read_pauses(txn)? => return Ok(Screening::Wait(WaitReason::Recheck)),
-        None => lookup::has_pause(txn, None, run.job.group())?,
+        _ if gets_through => false,
+        Some(trigger) => is_paused(txn, trigger)?,
+        None if !coverage::try_lock(txn)? => return Ok(Screening::Wait(WaitReason::Recheck)),
+        None => {
+            coverage::is_covered(txn, Place::of_run(run))?
+                || root.map_or(Ok(false), |root| is_paused(txn, root))?
+        }
     };
     Ok(if paused {
         Screening::Wait(WaitReason::Pause)
@@ -151,4 +157,13 @@ fn screen(
     } else {
         Screening::Ready(job)
     })
+}
+
+/// The trigger whose pause would hold a run.
+fn pausing_trigger(run: &RunRow) -> Option<i64> {
+    run.trigger.as_ref().map(|trigger| trigger.id).or(run.root_trigger)
+}
+
+fn is_paused(txn: &mut Txn<'_>, trigger: &TriggerRow) -> Result<bool> {
+    Ok(trigger.state.is_paused() || coverage::is_covered(txn, Place::of_trigger(trigger))?)
 }

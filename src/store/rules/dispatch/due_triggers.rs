@@ -9,14 +9,15 @@ use crate::Result;
 use crate::clock::instant;
 use crate::model::plan::Edit;
 use crate::model::{Event, FiringId, Origin, Outcome, TriggerState, WhenBusy};
-use crate::schedule::Timetable;
+use crate::schedule::{MisfirePolicy, Timetable};
 use crate::store::driver::lanes::{Lane, Occupant};
 use crate::store::driver::runs::{End, RunRow};
 use crate::store::driver::trigger_row::{Progress, TriggerRow};
 use crate::store::driver::triggers::{Claimant, PickTriggers};
 use crate::store::rules::cache::ReadyJob;
+use crate::store::rules::catalog::coverage::Place;
 use crate::store::rules::catalog::lookup::Sound;
-use crate::store::rules::catalog::{lookup, reconcile};
+use crate::store::rules::catalog::{coverage, lookup, reconcile};
 use crate::store::rules::runs::lanes::LaneUsage;
 use crate::store::rules::runs::release::FreedSlot;
 use crate::store::rules::runs::started::Started;
@@ -43,7 +44,7 @@ pub(crate) fn fire_due(
 ) -> Result<StartBatch> {
     StartBatch::fill(workers, |batch, limit| {
         let rows = txn.tx.triggers(PickTriggers::Due { claimant, until: txn.now, limit })?;
-        let seen = rows.len();
+        let seen = rows.iter().map(TriggerRow::bytes).collect();
         fire_rows(txn, rows, claimant, workers, batch)?;
         Ok(seen)
     })
@@ -69,6 +70,7 @@ pub(crate) fn fire_rows(
         let candidate =
             Candidate { kind: Kind::Trigger, when_busy: job.job.when_busy, now: txn.now };
         match admission::admit(candidate, usage.of_any(lane.as_ref())) {
+            _ if drops_paused_times(row) => skip_paused(index, row, &table, &mut decisions),
             Admission::Wait => decisions.blocked.push((row.id, TriggerState::Blocked)),
             Admission::Replace => {
                 decisions.blocked.push((row.id, TriggerState::Blocked));
@@ -98,11 +100,19 @@ fn sort_out(
     lookup::load_jobs(txn, rows.iter().map(|row| &row.trigger.job))?;
     let (mut sound, mut checked) = (Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len()));
     let mut stale = Vec::new();
+    let may_be_paused = txn.tx.may_have_pauses();
+    if may_be_paused {
+        coverage::load(txn, rows.iter().map(Place::of_trigger))?;
+    }
     for row in rows {
+        let is_current = row.edit == Edit::None
+            && row.error.is_none()
+            && row.calendar_version == lookup::calendar_version(txn, &row.trigger)?
+            && !(may_be_paused && coverage::is_covered(txn, Place::of_trigger(&row))?);
         let current =
             |job: &ReadyJob| job.handler == row.handler && job.serial_id() == row.serial_job;
         match lookup::inspect(txn, &row)? {
-            Ok((job, table)) if row.edit == Edit::None && row.error.is_none() && current(&job) => {
+            Ok((job, table)) if is_current && current(&job) => {
                 if claimant.may_fire(&row) && row.next.is_some_and(|next| next <= txn.now) {
                     sound.push(row);
                     checked.push((job, table));
@@ -135,7 +145,9 @@ fn decide_free(
             format!("misfire policy {policy} dropped the times from {first} until {until}");
         // A want of workers is the cause if it accounts for most of the delay.
         let is_cause = |&since: &i64| since.saturating_sub(dropped.first) < txn.now - since;
-        if let Some(since) = txn.workers_taken_since.filter(is_cause).map(instant) {
+        if row.pause.resumed.is_some() {
+            reason = format!("it was paused, and {reason}");
+        } else if let Some(since) = txn.workers_taken_since.filter(is_cause).map(instant) {
             reason = format!("no worker had been free since {since}, so {reason}");
         }
         decisions.skipped.push((index, dropped.first, reason));
@@ -152,6 +164,39 @@ fn decide_free(
     found.fire
 }
 
+/// Whether the times that came while a row was paused are dropped, however recent they are.
+fn drops_paused_times(row: &TriggerRow) -> bool {
+    row.next <= row.pause.resumed
+        && (row.pause.skips_missed || row.trigger.misfire_policy == MisfirePolicy::Skip)
+}
+
+fn skip_paused(index: usize, row: &mut TriggerRow, table: &Timetable, decisions: &mut Decisions) {
+    let Some((due, resumed)) = row.next.zip(row.pause.resumed) else { return };
+    let reason = format!(
+        "it was paused; the times from {} until {} were dropped",
+        instant(due),
+        instant(resumed)
+    );
+    decisions.skipped.push((index, due, reason));
+    drop_times(index, row, table, resumed, decisions);
+}
+
+/// Moves a row on to its first time after `until`.
+fn drop_times(
+    index: usize,
+    row: &mut TriggerRow,
+    table: &Timetable,
+    until: i64,
+    decisions: &mut Decisions,
+) {
+    decisions.advanced.push((index, row.progress()));
+    row.next = table.next_after(until).filter(|_| !table.schedule.is_once());
+    (row.state, row.dropped) = (TriggerState::Waiting, Some(until));
+    if row.next.is_none() {
+        decisions.ended.push(index);
+    }
+}
+
 /// Drops the time that is due, and any that pass until the lane is free.
 fn skip(
     txn: &Txn<'_>,
@@ -164,12 +209,8 @@ fn skip(
         let reason = "an earlier run was still going; times were dropped until the next run";
         decisions.skipped.push((index, due, reason.to_owned()));
     }
-    decisions.advanced.push((index, row.progress()));
-    row.next = table.next_after(txn.now).filter(|_| !table.schedule.is_once());
-    (row.state, row.skipping, row.dropped) = (TriggerState::Waiting, true, Some(txn.now));
-    if row.next.is_none() {
-        decisions.ended.push(index);
-    }
+    row.skipping = true;
+    drop_times(index, row, table, txn.now, decisions);
 }
 
 /// Makes a `per_job` job busy for the rest of the batch. A trigger's own lane needs no such mark,
@@ -196,7 +237,12 @@ fn apply(
         let id = ids.next().unwrap_or_default();
         row.last_run = Some(id);
         let first = RunRow::first(id, row.trigger.job.clone(), Origin::Schedule, scheduled);
-        RunRow { trigger: Some(row.reference()), ordinal: row.firings, ..first }
+        RunRow {
+            trigger: Some(row.reference()),
+            root_trigger: Some(row.id),
+            ordinal: row.firings,
+            ..first
+        }
     };
     let dropped: Vec<RunRow> =
         skipped.iter().map(|&(index, first, _)| begin(&mut rows[index], first)).collect();

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use crate::model::{Event, InterruptReason};
 use crate::store::rules::runs::finish::Finished;
 use crate::store::rules::runs::started::Started;
+use crate::store::rules::upkeep::chores::ChoresLeft;
 
 /// Workers that share a set of handlers.
 #[derive(Clone, Copy)]
@@ -73,6 +74,8 @@ pub(crate) struct Turn<'a> {
     pub load: Load,
     pub favoured: Favoured,
     pub acquisitions: Acquisitions,
+    /// As the last turn reported them.
+    pub chores: ChoresLeft,
     pub finished: &'a [Finished<'a>],
     /// Empty when nothing is to start.
     pub pools: &'a [Pool<'a>],
@@ -100,7 +103,7 @@ pub(crate) struct Report {
     /// When a watched run's trigger is next due.
     pub watch_wake: Option<i64>,
     pub acquisitions: Acquisitions,
-    pub edits_left: bool,
+    pub chores: ChoresLeft,
     pub wrote: bool,
     pub events: Vec<Event>,
 }

@@ -2,15 +2,14 @@
 
 use crate::Result;
 use crate::model::{Event, TriggerState, WhenBusy};
+use crate::store::rules::budget::Budget;
 use crate::store::rules::runs::release::SIBLINGS;
 use crate::store::rules::runs::started::Started;
 use crate::store::rules::txn::Txn;
 
-/// Rows that are due but take no worker, such as blocked or faulty ones, are dealt with this many
-/// to a turn: few when runs are waiting for the commit, and many when none are.
+/// Rows that are due but take no worker, such as blocked or faulty ones, are dealt with within a
+/// budget. While runs are waiting for the commit, it is at most this many.
 const SET_ASIDE_WHILE_FIRING: usize = 16;
-
-const SET_ASIDE_WHILE_IDLE: usize = 256;
 
 /// What one pass over due rows did.
 #[derive(Default)]
@@ -27,31 +26,26 @@ impl StartBatch {
         workers.saturating_sub(self.started.len() + self.reserved)
     }
 
-    /// Reads batches of due rows with `next` until the workers are taken or no row is left.
-    /// `next` is given a limit and returns how many rows it saw.
+    /// Reads batches of due rows with `next` until the workers are taken or no row is left. `next` is
+    /// given a limit, and returns the size of each row that it saw.
     pub(crate) fn fill(
         workers: usize,
-        mut next: impl FnMut(&mut Self, usize) -> Result<usize>,
+        mut next: impl FnMut(&mut Self, usize) -> Result<Vec<usize>>,
     ) -> Result<Self> {
         let mut batch = Self { more: true, ..Self::default() };
-        let mut seen = 0;
+        let (mut budget, mut seen) = (Budget::new(), 0);
         while batch.room(workers) > 0 {
             let set_aside = seen - batch.started.len();
-            let allowed = if batch.started.is_empty() {
-                SET_ASIDE_WHILE_IDLE
-            } else {
-                SET_ASIDE_WHILE_FIRING
-            };
-            if set_aside >= allowed {
-                break;
-            }
-            let limit = batch.room(workers) + set_aside.min(allowed - set_aside);
-            let found = next(&mut batch, limit)?;
-            seen += found;
-            if found < limit {
+            let has_enough = !batch.started.is_empty() && set_aside >= SET_ASIDE_WHILE_FIRING;
+            let Some(step) = budget.next_step().filter(|_| !has_enough) else { break };
+            let limit = batch.room(workers) + set_aside.min(step);
+            let sizes = next(&mut batch, limit)?;
+            seen += sizes.len();
+            if sizes.len() < limit {
                 batch.more = batch.room(workers) == 0;
                 break;
             }
+            budget.spend(sizes);
         }
         Ok(batch)
     }

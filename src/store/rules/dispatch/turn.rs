@@ -8,13 +8,12 @@ use super::{acquire, due_runs, due_triggers, watch};
 use crate::Result;
 use crate::store::driver::pending::WaitReason;
 use crate::store::driver::triggers::Claimant;
-use crate::store::rules::catalog::marked;
 use crate::store::rules::runs::finish;
 use crate::store::rules::runs::finish::Finished;
 use crate::store::rules::runs::started::Started;
 use crate::store::rules::txn::Txn;
 use crate::store::rules::upkeep::instances::Instance;
-use crate::store::rules::upkeep::{instances, recover};
+use crate::store::rules::upkeep::{chores, instances, recover};
 
 /// While a last recovery waits, an instance takes no work for the last part of each period, to give
 /// its other runs a chance to end.
@@ -32,11 +31,13 @@ pub(crate) fn take(txn: &mut Txn<'_>, instance: &Instance, turn: &Turn<'_>) -> R
     }
     let (finished, watched) = pass_over_locked(txn, turn, &mut report)?;
     finish::results(txn, id, &finished)?;
-    if turn.outside == Outside::Changed {
-        report.edits_left = marked::reconcile_batch(txn)?;
+    report.chores = turn.chores;
+    let pause_has_ended = turn.chores.pause_end.is_some_and(|end| end <= txn.now);
+    if turn.outside == Outside::Changed || pause_has_ended || was_forgotten || in_doubt {
+        report.chores = chores::step(txn)?;
     }
     // The search below finds whatever has become due so far, so none of it calls for another turn.
-    txn.wake = None;
+    txn.wake = report.chores.pause_end;
 
     let mut pools = turn.pools.to_vec();
     start_alone(txn, id, &mut pools, turn.load, &mut report)?;

@@ -1,10 +1,10 @@
 //! Fires jobs and triggers by hand.
 
 use super::{enqueue, history};
-use crate::model::{FiringId, Key, Origin, RunId, limits};
+use crate::model::{ChangeAction, FiringId, Key, Origin, RunId, Scope, limits};
 use crate::store::driver::runs::RunRow;
 use crate::store::rules::cache::JobFault;
-use crate::store::rules::catalog::{lookup, reconcile};
+use crate::store::rules::catalog::{lookup, reconcile, record};
 use crate::store::rules::txn::Txn;
 use crate::{Error, Result};
 
@@ -36,6 +36,7 @@ pub(crate) fn fire_trigger(txn: &mut Txn<'_>, key: &Key) -> Result<FiringId> {
     row.firings += 1;
     let firing = fire_by_hand(txn, &row.trigger.job, |run| {
         (run.trigger, run.ordinal) = (Some(row.reference()), row.firings);
+        run.root_trigger = (!row.state.is_paused()).then_some(row.id);
     })?;
     row.last_run = Some(firing.0);
     reconcile::and_save(txn, &mut [row])?;
@@ -70,5 +71,11 @@ fn fire_by_hand(
     if let Err(JobFault::Faulty(reason)) = lookup::job(txn, key)? {
         return Err(Error::invalid(format_args!("job {key}"), reason));
     }
-    enqueue::firing(txn, &row, Origin::Manual, describe)
+    let mut subject = Scope::Job(key.clone());
+    let firing = enqueue::firing(txn, &row, Origin::Manual, |run| {
+        describe(run);
+        subject = run.subject();
+    })?;
+    record::change(txn, ChangeAction::Fire, &subject, &format!("firing {firing}"))?;
+    Ok(firing)
 }

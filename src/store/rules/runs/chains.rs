@@ -67,7 +67,7 @@ pub(crate) fn end_firing(
     let cause = cause();
     for (key, origin) in targets {
         let key = alarms::clipped(&key);
-        if !fire(txn, &key, origin, &cause)? {
+        if !fire(txn, &key, origin, &cause, run.root_trigger)? {
             report_missing_job(txn, key, run)?;
         }
     }
@@ -81,9 +81,17 @@ fn alarm_for(txn: &mut Txn<'_>, run: &RunRow) -> Result<Option<Key>> {
 }
 
 /// False if there is no such job.
-fn fire(txn: &mut Txn<'_>, key: &Key, origin: Origin, cause: &Cause) -> Result<bool> {
+fn fire(
+    txn: &mut Txn<'_>,
+    key: &Key,
+    origin: Origin,
+    cause: &Cause,
+    root_trigger: Option<i64>,
+) -> Result<bool> {
     let Some(job) = lookup::job_row(txn, key)?.cloned() else { return Ok(false) };
-    enqueue::firing(txn, &job, origin, |run| run.cause = cause.to_json(run.shards))?;
+    enqueue::firing(txn, &job, origin, |run| {
+        (run.cause, run.root_trigger) = (cause.to_json(run.shards), root_trigger)
+    })?;
     Ok(true)
 }
 
@@ -93,7 +101,7 @@ fn report_missing_job(txn: &mut Txn<'_>, key: Key, parent: &RunRow) -> Result<()
     let end = End::because(txn.now, Outcome::Failed, &reason);
     alarms::record_failure(txn, &run, end)?;
     if let Some(alarm) = alarm_for(txn, parent)? {
-        fire(txn, &alarm, Origin::Alarm, &run.as_cause(&end))?;
+        fire(txn, &alarm, Origin::Alarm, &run.as_cause(&end), None)?;
     }
     Ok(())
 }

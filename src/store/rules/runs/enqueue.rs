@@ -46,7 +46,7 @@ pub(crate) fn shards(
         handler: handler.clone(),
         wait: WaitReason::None,
     });
-    txn.tx.insert_pending(&rows.collect::<Vec<_>>())?;
+    txn.tx.insert_pending(&rows.collect::<Vec<_>>(), txn.now)?;
     if first.shards > 1 {
         txn.tx.put_firings(&[FiringRow {
             id: first.firing,

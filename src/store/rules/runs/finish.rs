@@ -140,7 +140,7 @@ pub(crate) fn conclude(txn: &mut Txn<'_>, ended: &[Ended<'_>]) -> Result<()> {
         row.run.id = id;
         txn.wake_by(row.run.due);
     }
-    txn.tx.insert_pending(&successors.into_values().collect::<Vec<_>>())?;
+    txn.tx.insert_pending(&successors.into_values().collect::<Vec<_>>(), txn.now)?;
     release::freed(txn, ended.iter().map(|ended| FreedSlot::left_by(ended.run)))
 }
 

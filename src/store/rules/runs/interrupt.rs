@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use super::{finish, history, lanes};
-use crate::model::{InterruptReason, Key, Outcome, RunId, Stopped};
+use crate::model::{ChangeAction, InterruptReason, Key, Outcome, RunId, Scope, Stopped};
 use crate::store::driver::lanes::Lane;
 use crate::store::driver::pending::{PickPending, WaitReason};
 use crate::store::driver::running::PickRunning;
 use crate::store::driver::runs::RunRow;
-use crate::store::rules::catalog::lookup;
+use crate::store::rules::catalog::{lookup, record};
 use crate::store::rules::txn::Txn;
 use crate::{Error, Result};
 
@@ -25,14 +25,16 @@ pub(crate) fn trigger(txn: &mut Txn<'_>, key: &Key) -> Result<Stopped> {
 pub(crate) fn run(txn: &mut Txn<'_>, &RunId(id): &RunId) -> Result<Stopped> {
     txn.wake_now();
     if let Some(row) = txn.tx.pending(PickPending::Id(id))?.pop() {
+        record::change(txn, ChangeAction::Interrupt, &row.run.subject(), &format!("run {id}"))?;
         let reason = "it was cancelled while it waited";
         finish::pending(txn, vec![row.run], Outcome::Cancelled, reason)?;
         return Ok(Stopped { interrupted: 0, cancelled: 1 });
     }
-    if txn.tx.running(PickRunning::Id(id))?.is_empty() {
+    let Some(row) = txn.tx.running(PickRunning::Id(id))?.pop() else {
         history::existing(txn, RunId(id))?;
         return Err(Error::invalid(format_args!("run {id}"), "it is not pending or running"));
-    }
+    };
+    record::change(txn, ChangeAction::Interrupt, &row.run.subject(), &format!("run {id}"))?;
     txn.tx.ask_interrupt(&[id], InterruptReason::Cancel)?;
     Ok(Stopped { interrupted: 1, cancelled: 0 })
 }
@@ -55,6 +57,15 @@ fn cancel_lane(txn: &mut Txn<'_>, lane: &Lane) -> Result<Stopped> {
     waiting.retain(|run| !queued.contains(&run.firing));
     let stopped = Stopped { interrupted: going.len(), cancelled: waiting.len() };
     finish::pending(txn, waiting, Outcome::Cancelled, "its firing was interrupted")?;
+    if stopped.interrupted + stopped.cancelled > 0 {
+        let subject = match lane {
+            Lane::Trigger(trigger) => Scope::Trigger(trigger.key.clone()),
+            Lane::Job(key) => Scope::Job(key.clone()),
+        };
+        let detail =
+            format!("told to stop: {}; cancelled: {}", stopped.interrupted, stopped.cancelled);
+        record::change(txn, ChangeAction::Interrupt, &subject, &detail)?;
+    }
     Ok(stopped)
 }
 

@@ -1,45 +1,46 @@
-//! Looks again at pending runs whose trigger or job may be gone, and cancels them if it is.
+//! Looks again at pending runs after an edit, and cancels those whose trigger or job is gone.
 
-use super::finish;
+use super::{finish, lanes};
 use crate::Result;
 use crate::model::Outcome;
+use crate::store::driver::jobs::JobRow;
 use crate::store::driver::pending::{PendingRow, PickPending, WaitReason};
-use crate::store::rules::budget::EDITS_AT_ONCE;
-use crate::store::rules::cache::JobFault;
-use crate::store::rules::catalog::lookup;
+use crate::store::rules::catalog::{coverage, lookup};
 use crate::store::rules::txn::Txn;
 
-pub(crate) fn all(txn: &mut Txn<'_>) -> Result<()> {
-    while batch(txn)? > 0 {
-        txn.wake_now();
+/// Deals with up to `limit` of the runs that are marked for this. True if there may be more.
+pub(crate) fn step(txn: &mut Txn<'_>, limit: usize) -> Result<bool> {
+    let mut runs = txn.tx.pending(PickPending::ToRecheck { limit })?;
+    txn.budget.spend(runs.iter().map(|row| row.run.bytes()));
+    // Those with no trigger may be waiting for the standing pauses, and would only come back.
+    if runs.iter().any(|row| row.run.trigger.is_none()) && !coverage::try_lock(txn)? {
+        runs.retain(|row| row.run.trigger.is_some());
     }
-    Ok(())
+    let has_more = runs.len() == limit;
+    these(txn, runs)?;
+    Ok(has_more)
 }
 
-/// Cancels a batch of the pending runs whose trigger or job is gone. Returns how many it saw.
-fn batch(txn: &mut Txn<'_>) -> Result<usize> {
-    let runs = txn.tx.pending(PickPending::ToRecheck { limit: EDITS_AT_ONCE })?;
-    these(txn, runs)
-}
-
-/// Returns how many runs it was given.
-pub(crate) fn these(txn: &mut Txn<'_>, runs: Vec<PendingRow>) -> Result<usize> {
-    let seen = runs.len();
-    let ids: Vec<i64> = runs.iter().filter_map(|row| Some(row.run.trigger.as_ref()?.id)).collect();
-    let alive = txn.tx.summaries(&ids)?;
-    let (mut kept, mut gone) = (Vec::new(), Vec::new());
-    for mut row in runs {
-        let has_trigger = |id| alive.iter().any(|summary| summary.id == id);
-        if row.run.trigger.as_ref().is_none_or(|trigger| has_trigger(trigger.id))
-            && !matches!(lookup::job(txn, &row.run.job)?, Err(JobFault::Missing))
+/// The runs that stay get their job's handler, and go back into the search for due runs.
+pub(crate) fn these(txn: &mut Txn<'_>, runs: Vec<PendingRow>) -> Result<()> {
+    let triggers = lanes::summaries(txn, runs.iter().filter_map(|row| row.run.trigger.as_ref()))?;
+    lookup::load_jobs(txn, runs.iter().map(|row| &row.run.job))?;
+    let (mut changed, mut gone) = (Vec::new(), Vec::new());
+    for row in runs {
+        let has_trigger = row
+            .run
+            .trigger
+            .as_ref()
+            .is_none_or(|trigger| lanes::find(&triggers, trigger.id).is_some());
+        match lookup::job_row(txn, &row.run.job)?
+            .filter(|_| has_trigger)
+            .map(JobRow::queued_handler)
         {
-            row.wait = WaitReason::None;
-            kept.push(row);
-        } else {
-            gone.push(row.run);
+            None => gone.push(row.run),
+            Some(handler) if handler == row.handler && row.wait == WaitReason::None => {}
+            Some(handler) => changed.push(PendingRow { handler, wait: WaitReason::None, ..row }),
         }
     }
-    txn.tx.save_pending(&kept)?;
-    finish::pending(txn, gone, Outcome::Cancelled, "its trigger or job was removed")?;
-    Ok(seen)
+    txn.tx.save_pending(&changed)?;
+    finish::pending(txn, gone, Outcome::Cancelled, "its trigger or job was removed")
 }

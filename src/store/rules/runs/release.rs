@@ -69,7 +69,7 @@ pub(crate) fn freed<'r>(
         release_waiting(txn, &lane, own, slots.clone())?;
         let blocking = serial_job.map_or(own, |key| usage.of(&Lane::Job(key.clone())));
         let state = Situation {
-            paused: summary.state.is_paused(),
+            paused: summary.paused,
             faulty: summary.faulty,
             has_next_time: summary.has_next_time,
             has_live_runs: own.is_live(),

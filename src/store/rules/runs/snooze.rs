@@ -44,7 +44,7 @@ pub(super) fn put_back(txn: &mut Txn<'_>, rows: &[PendingRow]) -> Result<()> {
         return Ok(());
     }
     txn.tx.delete_running(&rows.iter().map(|row| row.run.id).collect::<Vec<_>>())?;
-    txn.tx.insert_pending(rows)?;
+    txn.tx.insert_pending(rows, txn.now)?;
     for PendingRow { run, .. } in rows {
         txn.wake_by(run.due);
         txn.emit(|| {

@@ -5,6 +5,7 @@ use crate::Result;
 use crate::clock::instant;
 use crate::model::{Health, HealthProblem, ProblemKind, TriggerState};
 use crate::store::driver::health::{CensusTimes, Demand};
+use crate::store::rules::catalog::pauses;
 use crate::store::rules::txn::Txn;
 
 /// How often a scheduler records that it is working.
@@ -73,7 +74,7 @@ pub(crate) fn snapshot(txn: &mut Txn<'_>) -> Result<Health> {
         running_runs: census.running_runs,
         instances,
         missing_handlers,
-        pauses: txn.tx.pauses()?,
+        pauses: pauses::standing_scopes(txn)?,
         last_error: None,
     })
 }

@@ -1,9 +1,9 @@
 //! Paces pruning: when a step is due, and how its budget is shared among the walks.
 
-use super::prune_runs::{self, Share};
-use super::trusted_time::{self, LEAP_MS, TrustedTime};
+use super::prune_runs::Share;
+use super::trusted_time::{LEAP_MS, TrustedTime};
 use super::walk::{Progress, Walk};
-use super::{prune_triggers, retention};
+use super::{prune_runs, prune_triggers, retention, trusted_time};
 use crate::Result;
 use crate::store::rules::budget::{Budget, IDS_PER_STEP};
 use crate::store::rules::txn::Txn;
@@ -127,7 +127,8 @@ pub(crate) fn step(txn: &mut Txn<'_>, mut passes: Passes) -> Result<(Passes, usi
     let [.., triggers] = &mut passes.walks;
     triggers.has_caught_up &= !earlier_is_under_way;
     while passes.untidy {
-        passes.untidy = txn.tx.tidy()?;
+        let changes = txn.tx.prune_changes(limits.before, limits.runs, IDS_PER_STEP)?;
+        passes.untidy = txn.tx.tidy()? || changes == IDS_PER_STEP;
         if budget.next_step().is_none() {
             break;
         }

@@ -31,7 +31,7 @@ pub(super) fn expired(
     walk.has_caught_up = triggers.is_empty();
     let mut chained_to = HashSet::new();
     if triggers.iter().any(|trigger| trigger.temporary_job.is_some()) {
-        for target in txn.tx.chains()?.into_iter().flat_map(|(_, targets)| targets) {
+        for target in txn.tx.chains(None)?.into_iter().flat_map(|chain| chain.targets) {
             chained_to.extend(Job::other_reading(&target));
             chained_to.insert(target);
         }
@@ -72,7 +72,7 @@ fn delete_with_job(txn: &mut Txn<'_>, trigger: i64, key: &Key) -> Result<bool> {
     if txn.tx.triggers(PickTriggers::OfJob { job: key, limit: 1 })?.is_empty()
         && let Some(job) = lookup::job_row(txn, key)?.cloned()
     {
-        txn.tx.delete_job(&job)?;
+        txn.tx.delete_job(job.id)?;
         txn.forget();
     }
     Ok(true)

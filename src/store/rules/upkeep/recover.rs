@@ -4,23 +4,26 @@ use std::collections::HashSet;
 
 use super::instances::Instance;
 use crate::Result;
-use crate::model::{Event, InterruptReason, Outcome, Retry};
+use crate::model::{Event, InstanceInfo, InterruptReason, Outcome, Retry};
 use crate::store::driver::jobs::JobRow;
 use crate::store::driver::pending::{PendingRow, WaitReason};
 use crate::store::driver::running::{PickRunning, RunningRow};
 use crate::store::driver::runs::End;
 use crate::store::rules::catalog::lookup;
+use crate::store::rules::runs::finish;
 use crate::store::rules::runs::retries::Ended;
-use crate::store::rules::runs::{finish, recheck};
 use crate::store::rules::txn::Txn;
 
 /// Ends the runs of dead instances as lost. Returns the instances that are alive.
-pub(crate) fn from_dead_instances(txn: &mut Txn<'_>, caller: &Instance) -> Result<Vec<String>> {
+pub(crate) fn from_dead_instances(
+    txn: &mut Txn<'_>,
+    caller: &Instance,
+) -> Result<Vec<InstanceInfo>> {
     let mut alive = Vec::new();
     for (instance, is_alive) in txn.tx.instances()? {
         let is_spared = instance.id == caller.id() || !caller.may_judge_others();
         if is_alive || is_spared || !txn.tx.delete_dead_instance(&instance.id)? {
-            alive.push(instance.id);
+            alive.push(instance);
             continue;
         }
         let mut rows = txn.tx.running(PickRunning::OnInstance(&instance.id))?;
@@ -73,8 +76,7 @@ pub(crate) fn after_doubt(
         }
     }
     txn.tx.delete_running(&unknown.iter().map(|row| row.run.id).collect::<Vec<_>>())?;
-    txn.tx.insert_pending(&unknown)?;
+    txn.tx.insert_pending(&unknown, txn.now)?;
     finish::pending(txn, stopped, Outcome::Cancelled, "it was interrupted before it started")?;
-    recheck::all(txn)?;
     Ok(known.into_iter().map(|id| (id, InterruptReason::Shutdown)).collect())
 }

@@ -29,6 +29,8 @@ pub(crate) struct PgTx<'a> {
     /// False if no run was pending when it began, and it has queued none. A search for work may rest
     /// on this, since missing a newer run does no harm.
     pub any_pending: bool,
+    /// False if there was no standing pause when it began, and it has entered none.
+    pub any_pause: bool,
     now: i64,
 }
 
@@ -42,6 +44,7 @@ impl<'a> PgTx<'a> {
             tried_to_write: false,
             notifies: false,
             any_pending: true,
+            any_pause: true,
             now: 0,
         }
     }
@@ -138,15 +141,21 @@ impl Tx for PgTx<'_> {
     /// It also reads the format, which keeps a migration waiting until this transaction has ended.
     fn clock(&mut self) -> Result<Option<i64>> {
         let sql = "SELECT (SELECT value FROM quartzite_meta WHERE name = 'format'),
-                          (extract(epoch FROM clock_timestamp()) * 1000000)::BIGINT, (SELECT max(run_id) FROM quartzite_pending_runs)";
+                          (extract(epoch FROM clock_timestamp()) * 1000000)::BIGINT, (SELECT max(run_id) FROM quartzite_pending_runs),
+                          (SELECT max(pause_id) FROM quartzite_pauses)";
         let found = self
             .rows(sql, &[], |mut cells| {
-                (cells.optional_string(), cells.int(), cells.optional_int().is_some())
+                (
+                    cells.optional_string(),
+                    cells.int(),
+                    cells.optional_int().is_some(),
+                    cells.optional_int().is_some(),
+                )
             })?
             .pop();
-        let (format, micros, any_pending) = found.unwrap_or((None, 0, true));
+        let (format, micros, any_pending, any_pause) = found.unwrap_or((None, 0, true, true));
         require_format(format.as_deref(), MIGRATIONS.len())?;
-        (self.now, self.any_pending) = (micros / 1000, any_pending);
+        (self.now, self.any_pending, self.any_pause) = (micros / 1000, any_pending, any_pause);
         Ok(Some(micros))
     }
 

@@ -37,11 +37,16 @@ impl Sqlite {
         }
         connection.execute_batch("SAVEPOINT quartzite").map_err(failure)?;
         let mut savepoint = Savepoint(Some(connection));
-        // Takes the write lock before anything is read, in case no transaction was open.
-        connection.execute_batch("DELETE FROM quartzite_meta WHERE 0").map_err(failure)?;
+        // This row tells the SQL triggers that what follows is no edit. Writing it also takes the write
+        // lock before anything is read, in case no transaction was open.
+        connection
+            .execute_batch("INSERT INTO quartzite_meta (name, value) VALUES ('own', '')")
+            .map_err(failure)?;
         check_format(connection)?;
         let value = body(&mut SqliteTx::new(connection, &self.liveness, Access::Write))?;
-        connection.execute_batch("RELEASE quartzite").map_err(failure)?;
+        connection
+            .execute_batch("DELETE FROM quartzite_meta WHERE name = 'own'; RELEASE quartzite")
+            .map_err(failure)?;
         savepoint.0 = None;
         Ok(value)
     }
