@@ -2,10 +2,12 @@
 //!
 //! `cargo bench --bench scheduler -- WORKLOAD [N] [WORKERS]` prints one JSON line. With no
 //! arguments it runs the quick ones, and `compare` runs them in turn with the peers'.
+//! `chores [CASE] [N]` prints a line for each of its cases.
 
 #[cfg(feature = "tokio")]
 mod asynchronous;
 mod calls;
+mod chores;
 mod compare;
 mod latency;
 mod rig;
@@ -77,6 +79,8 @@ fn main() -> Outcome<()> {
     };
     match (name.as_str(), WORKLOADS.iter().find(|workload| workload.name == name)) {
         ("compare", _) => compare::compare(rest),
+        ("chores", _) => chores::run(rest),
+        (chores::CHILD, _) => chores::child(rest),
         (scale::IDLE_CHILD, _) => scale::idle_child(rest),
         (_, Some(workload)) => {
             let number =
@@ -88,7 +92,8 @@ fn main() -> Outcome<()> {
         }
         (_, None) => {
             let names: Vec<_> = WORKLOADS.iter().map(|workload| workload.name).collect();
-            Err(format!("no workload {name}; there are: compare, {}", names.join(", ")).into())
+            Err(format!("no workload {name}; there are: compare, chores, {}", names.join(", "))
+                .into())
         }
     }
 }

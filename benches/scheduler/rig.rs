@@ -138,8 +138,16 @@ pub fn percentiles(mut ms: Vec<f64>) -> Value {
 
 /// This process's resident memory. Linux only.
 pub fn resident_mb() -> Outcome<f64> {
+    memory_mb("VmRSS")
+}
+
+/// One of the kernel's figures for this process's memory. Linux only.
+pub fn memory_mb(figure: &str) -> Outcome<f64> {
     let status = std::fs::read_to_string("/proc/self/status")?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).ok_or("no VmRSS")?;
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix(figure)?.strip_prefix(':'))
+        .ok_or("no such figure")?;
     Ok((line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e5).round() / 10.0)
 }
 
