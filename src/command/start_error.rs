@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rustix::io::Errno;
 
-use crate::JobError;
+use crate::{JobError, ProblemKind};
 
 /// What the system says when it is out of descriptors, memory, or processes and threads.
 const SHORTAGES: [Errno; 4] = [Errno::MFILE, Errno::NFILE, Errno::NOMEM, Errno::AGAIN];
@@ -25,7 +25,8 @@ pub(super) fn start_error(what: impl Display, error: &io::Error) -> JobError {
     let message = format!("{what}: {error}");
     if Errno::from_io_error(error).is_some_and(|errno| SHORTAGES.contains(&errno)) {
         warn_now_and_then(&message);
-        JobError::snooze(SHORTAGE_DELAY.mul_f64(1.0 + fastrand::f64()), message)
+        let reason = format!("{}: {message}", ProblemKind::NO_ROOM_REASON);
+        JobError::snooze(SHORTAGE_DELAY.mul_f64(1.0 + fastrand::f64()), reason)
     } else {
         message.into()
     }

@@ -29,7 +29,15 @@ keyword! {
         Stuck = "stuck",
         /// Repeating triggers last fired at a time that has not come, as a wrong clock leaves them.
         FiredInFuture = "fired_in_future",
+        /// Overdue runs are being put off, as the system has no room to start their programs.
+        NoRoom = "no_room",
     }
+}
+
+impl ProblemKind {
+    /// How the reason of a run begins when it has snoozed for want of descriptors, memory or
+    /// processes. That tells it from a snooze that an application has chosen.
+    pub(crate) const NO_ROOM_REASON: &str = "waiting for the system to have room";
 }
 
 /// One reason for which a store is not healthy.
@@ -61,6 +69,9 @@ impl HealthProblem {
             ProblemKind::OverdueRuns => format!("{count} pending run{s} overdue"),
             ProblemKind::WaitingEdits => format!("{count} edit{s} still waiting for a scheduler"),
             ProblemKind::Stuck => format!("{count} trigger{s} or run{s} blocked by nothing"),
+            ProblemKind::NoRoom => format!(
+                "no room to start {count} overdue run{s}: descriptors, memory or processes have run out"
+            ),
             ProblemKind::FiredInFuture => {
                 format!("{count} trigger{s} last fired in the future; check the clock")
             }

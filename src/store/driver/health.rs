@@ -52,6 +52,8 @@ pub(crate) struct Census {
     pub waiting_edits: u64,
     /// Overdue triggers and runs that wait for their turn behind nothing.
     pub stuck: u64,
+    /// Overdue runs that have snoozed because the system had no room for their programs.
+    pub without_room: u64,
     /// A handler may be listed twice: for triggers, and for pending runs.
     pub demands: Vec<Demand>,
 }
@@ -60,13 +62,13 @@ impl Census {
     /// From the counts of all states but `WAITING`, and the row that `TOTALS` gives.
     pub(super) fn new(
         states: Vec<(TriggerState, u64)>,
-        totals: [u64; 5],
+        totals: [u64; 6],
         demands: Vec<Demand>,
     ) -> Self {
-        let [all, pending_runs, running_runs, waiting_edits, stuck] = totals;
+        let [all, pending_runs, running_runs, waiting_edits, stuck, without_room] = totals;
         let waiting = all.saturating_sub(states.iter().map(|(_, count)| count).sum());
         let triggers = states.into_iter().chain([(TriggerState::Waiting, waiting)]).collect();
-        Self { triggers, pending_runs, running_runs, waiting_edits, stuck, demands }
+        Self { triggers, pending_runs, running_runs, waiting_edits, stuck, without_room, demands }
     }
 }
 
@@ -90,7 +92,8 @@ pub(super) fn state_count(mut cells: Cells<'_>) -> (TriggerState, u64) {
 }
 
 /// `$1` is the time before which things are overdue. An edit that asks only for a check does not
-/// say when it was made, so it counts once it holds up a firing.
+/// say when it was made, so it counts once it holds up a firing. `$2` begins the reason of a run
+/// that has found no room. Each snooze moves its due time, so it is late by its scheduled time.
 pub(super) const TOTALS: &str = "
     SELECT (SELECT count(*) FROM quartzite_triggers),
            (SELECT count(*) FROM quartzite_pending_runs),
@@ -112,9 +115,11 @@ pub(super) const TOTALS: &str = "
                 AND (job_group, job_name) NOT IN (SELECT job_group, job_name FROM quartzite_running_runs)
                 AND NOT EXISTS (SELECT 1 FROM quartzite_pending_runs ahead
                                 WHERE ahead.job_group = p.job_group AND ahead.job_name = p.job_name
-                                  AND ahead.wait_reason IN ('none', 'idle_instance', 'recheck')))";
+                                  AND ahead.wait_reason IN ('none', 'idle_instance', 'recheck'))),
+           (SELECT count(*) FROM quartzite_pending_runs
+            WHERE wait_reason = 'none' AND due_time >= $1 AND scheduled_time < $1 AND snooze_reason LIKE $2 || '%')";
 
-pub(super) fn totals(mut cells: Cells<'_>) -> [u64; 5] {
+pub(super) fn totals(mut cells: Cells<'_>) -> [u64; 6] {
     std::array::from_fn(|_| cells.number())
 }
 

@@ -3,6 +3,7 @@
 use super::connection::link::Params;
 use super::connection::tx::PgTx;
 use crate::Result;
+use crate::model::ProblemKind;
 use crate::store::driver::health::{
     Census, CensusTimes, Counting, Demand, PROGRESS_TIMES, STATES, TOTALS, demands, state_count,
     totals,
@@ -22,7 +23,9 @@ impl Counting for PgTx<'_> {
             &[&times.now, &times.overdue_before, &times.future_after, &times.farthest];
         Ok(Census::new(
             self.rows(STATES, &[], state_count)?,
-            self.rows(TOTALS, &[&times.overdue_before], totals)?.pop().unwrap_or_default(),
+            self.rows(TOTALS, &[&times.overdue_before, &ProblemKind::NO_ROOM_REASON], totals)?
+                .pop()
+                .unwrap_or_default(),
             self.rows(DEMANDS, params, Demand::read)?,
         ))
     }

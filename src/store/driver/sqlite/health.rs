@@ -3,6 +3,7 @@
 use super::connection::tx::SqliteTx;
 use super::indexes::may_come_due;
 use crate::Result;
+use crate::model::ProblemKind;
 use crate::store::driver::health::{
     Census, CensusTimes, Counting, Demand, PROGRESS_TIMES, STATES, TOTALS, demands, state_count,
     totals,
@@ -14,7 +15,9 @@ impl Counting for SqliteTx<'_> {
         let params = [times.now, times.overdue_before, times.future_after, times.farthest];
         Ok(Census::new(
             self.rows(STATES, [], state_count)?,
-            self.rows(TOTALS, [times.overdue_before], totals)?.pop().unwrap_or_default(),
+            self.rows(TOTALS, (times.overdue_before, ProblemKind::NO_ROOM_REASON), totals)?
+                .pop()
+                .unwrap_or_default(),
             self.rows(demands!(may_come_due!(), "''"), params, Demand::read)?,
         ))
     }

@@ -64,6 +64,7 @@ pub(crate) fn snapshot(txn: &mut Txn<'_>) -> Result<Health> {
         HealthProblem::counted(ProblemKind::WaitingEdits, census.waiting_edits),
         HealthProblem::counted(ProblemKind::Stuck, census.stuck),
         HealthProblem::counted(ProblemKind::FiredInFuture, sum(|demand| demand.fired_in_future)),
+        HealthProblem::counted(ProblemKind::NoRoom, census.without_room),
     ];
     Ok(Health {
         time: instant(now),
