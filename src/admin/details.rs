@@ -1,11 +1,10 @@
 //! What the pages and the API both tell about one trigger, and how much job data a role sees.
 
 use chrono::{DateTime, Utc};
-use serde_json::Value;
 
 use super::access::Role;
 use super::problem::{Answer, Problem};
-use crate::human::masked_data;
+use crate::human::{ExactJson, masked_data};
 use crate::{
     Concurrency, Error, Job, JobStore, Key, Outcome, RunId, RunInfo, RunQuery, Scope, TriggerInfo,
 };
@@ -68,6 +67,6 @@ pub(super) fn run(store: &JobStore, id: RunId) -> Answer<RunInfo> {
 }
 
 /// Job data as a role may see it. Any of it can be secret, so a reader sees none.
-pub(super) fn visible_data(data: Option<&str>, role: Role) -> Option<Value> {
+pub(super) fn visible_data(data: Option<&str>, role: Role) -> Option<ExactJson> {
     masked_data(data.filter(|_| role == Role::Operator)?)
 }

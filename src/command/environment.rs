@@ -6,8 +6,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use crate::model::ExactJson;
 use crate::{JobError, Run};
 
 /// The most JSON that `QUARTZITE_DATA` may hold. Linux refuses a variable of 128 KiB.
@@ -91,10 +92,10 @@ fn variables_of_job(run: &Run) -> BTreeMap<String, String> {
 
 /// The run's data as JSON, less the keys that describe the program.
 fn other_data(run: &Run) -> Result<String, JobError> {
-    let mut data: Map<String, Value> =
+    let mut data: BTreeMap<String, ExactJson> =
         run.data().map_err(|_| JobError::no_retry("job data: it must be a JSON object"))?;
     data.retain(|key, _| !["argv", "cwd", "env"].contains(&key.as_str()));
-    let json = Value::from(data).to_string();
+    let json = ExactJson::Object(data).to_string();
     if json.len() > DATA_BYTES {
         return Err(JobError::no_retry(format_args!(
             "job data: it takes {} bytes, and a program can be given at most {DATA_BYTES}",

@@ -3,10 +3,13 @@
 #![allow(missing_docs)]
 
 mod lengths;
+mod pauses;
 mod secrets;
 mod times;
 mod typography;
 
+pub use crate::model::ExactJson;
 pub use lengths::parse_length;
+pub use pauses::{PauseAnswer, ResumeAnswer, scopes_over, with_wider_scopes};
 pub use secrets::masked_data;
 pub use times::Time;

@@ -2,6 +2,7 @@
 
 mod change;
 mod event;
+mod exact_json;
 mod health;
 mod job;
 pub(crate) mod json;
@@ -19,6 +20,7 @@ mod trigger;
 
 pub use change::{ChangeAction, ChangeInfo, ChangeSource};
 pub use event::Event;
+pub use exact_json::ExactJson;
 pub use health::{Health, InstanceInfo, OutcomeCount, StoreFailure};
 pub use job::{Concurrency, Job, WhenBusy};
 pub use key::Key;
@@ -46,6 +48,8 @@ pub(crate) fn to_json(
 /// Writes a `job_data` cell as the JSON that it holds, or as a string if it is broken.
 fn embed_json<S: serde::Serializer>(text: &Option<String>, out: S) -> Result<S::Ok, S::Error> {
     use serde::Serialize;
-    let parse = |text: &String| serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into());
-    text.as_ref().map::<serde_json::Value, _>(parse).serialize(out)
+    match text.as_deref().map(serde_json::from_str::<ExactJson>) {
+        Some(Ok(json)) => json.serialize(out),
+        _ => text.serialize(out),
+    }
 }

@@ -101,7 +101,7 @@ fn add_reaches_every_option_and_edit_takes_the_optional_ones_away() {
             "start_time": "2097-02-28T23:00:00Z", "end_time": "2097-12-31T14:59:59.999Z",
             "repeat_count": 50, "calendar": "closed", "misfire_policy": "fire_all", "priority": -2,
             "data": {"x": 1}, "state": "WAITING", "next_fire_time": "2097-03-01T00:00:00Z",
-            "prev_fire_time": null, "error": null,
+            "prev_fire_time": null, "error": null, "pauses": [],
         })
     );
     assert_eq!(

@@ -7,6 +7,7 @@ mod daemon;
 mod libpq;
 mod names;
 mod opening;
+mod pausing;
 mod printing;
 mod programs;
 mod pruning;

@@ -3,13 +3,13 @@
 use axum::extract::State;
 use axum::{Extension, Json};
 
-use super::{Reply, fired, listed, stopped, with_data};
+use super::{Reply, WithData, fired, listed, stopped, with_data};
 use crate::Key;
 use crate::admin::access::Role;
 use crate::admin::details::visible_data;
 use crate::admin::filters::JobFilter;
 use crate::admin::input::{Body, InPath, Nothing, Params};
-use crate::admin::problem::Problem;
+use crate::admin::problem::{Answer, Problem};
 use crate::admin::shared::App;
 
 pub(in crate::admin) async fn list(State(app): App, Params(filter): Params<JobFilter>) -> Reply {
@@ -20,7 +20,7 @@ pub(in crate::admin) async fn show(
     State(app): App,
     Extension(role): Extension<Role>,
     InPath(key): InPath<Key>,
-) -> Reply {
+) -> Answer<Json<WithData>> {
     app.database
         .read(move |store| {
             let job =

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 
 use super::filters::Page;
 use super::problem::{Answer, Problem};
+use crate::human::ExactJson;
 use crate::{FiringId, Stopped};
 
 type Reply = Answer<Json<Value>>;
@@ -37,15 +38,23 @@ fn fired(firing: FiringId) -> Json<Value> {
     Json(json!({ "firing_id": firing }))
 }
 
+/// A row whose data is kept apart from its other fields, since a `Value` would round its numbers.
+#[derive(Serialize)]
+pub(super) struct WithData {
+    #[serde(flatten)]
+    fields: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    data: Option<ExactJson>,
+}
+
 /// A job or trigger as JSON, with `data` in place of its own, or with no such field.
-fn with_data(row: &impl Serialize, data: Option<Value>) -> Answer<Value> {
-    let mut row = serde_json::to_value(row)
+fn with_data(row: &impl Serialize, data: Option<ExactJson>) -> Answer<WithData> {
+    let mut fields = serde_json::to_value(row)
         .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
-    if let Some(fields) = row.as_object_mut() {
+    if let Some(fields) = fields.as_object_mut() {
         fields.remove("data");
-        fields.extend(data.map(|data| ("data".to_owned(), data)));
     }
-    Ok(row)
+    Ok(WithData { fields, data })
 }
 
 /// A page of jobs or triggers under `name`, without their data.

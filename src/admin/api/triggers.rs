@@ -6,7 +6,7 @@ use chrono::SecondsFormat;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Reply, fired, listed, stopped, with_data};
+use super::{Reply, WithData, fired, listed, stopped, with_data};
 use crate::admin::access::Role;
 use crate::admin::details::{self, TriggerDetails, UPCOMING, visible_data};
 use crate::admin::filters::{TriggerFilter, given};
@@ -26,18 +26,18 @@ pub(in crate::admin) async fn show(
     State(app): App,
     Extension(role): Extension<Role>,
     InPath(key): InPath<Key>,
-) -> Reply {
+) -> Answer<Json<WithData>> {
     app.database.read(move |store| describe(store, &key, role)).await
 }
 
-fn describe(store: &JobStore, key: &Key, role: Role) -> Reply {
+fn describe(store: &JobStore, key: &Key, role: Role) -> Answer<Json<WithData>> {
     let details = TriggerDetails::load(store, key)?;
     let data = visible_data(details.info.trigger.data.as_deref(), role);
     let mut trigger = with_data(&details.info, data)?;
-    trigger["upcoming"] = json!(details.upcoming);
-    trigger["blocked_by"] = json!(details.blocked_by);
-    trigger["pauses"] = json!(details.pauses);
-    trigger["has_handler"] = json!(details.has_handler);
+    trigger.fields["upcoming"] = json!(details.upcoming);
+    trigger.fields["blocked_by"] = json!(details.blocked_by);
+    trigger.fields["pauses"] = json!(details.pauses);
+    trigger.fields["has_handler"] = json!(details.has_handler);
     Ok(Json(trigger))
 }
 
@@ -125,7 +125,7 @@ pub(in crate::admin) async fn reschedule(
     Extension(role): Extension<Role>,
     InPath(key): InPath<Key>,
     Body(edit): Body<Edit>,
-) -> Reply {
+) -> Answer<Json<WithData>> {
     app.database
         .write(move |store| {
             let stored = details::trigger(store, &key)?.trigger;

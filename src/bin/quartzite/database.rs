@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use quartzite::{JobStore, StoreOptions};
+use quartzite::{ChangeSource, JobStore, StoreOptions};
 
 use crate::failure::{Result, refuse};
 
@@ -88,8 +88,15 @@ impl Database {
         if bar.length().is_some() {
             bar.finish_and_clear();
         }
-        Ok(store?)
+        Ok(store?.through(ChangeSource::Command).acting_as(actor()))
     }
+}
+
+/// `user@host`. In a container a user may have only a number.
+fn actor() -> String {
+    let user =
+        whoami::username().unwrap_or_else(|_| rustix::process::geteuid().as_raw().to_string());
+    whoami::hostname().map_or_else(|_| user.clone(), |host| format!("{user}@{host}"))
 }
 
 /// What a command says when it has made the file.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use quartzite::human::with_wider_scopes;
 use quartzite::{FiringId, JobStore, Key, Outcome, RunId, RunInfo, RunQuery, Scope, TriggerStatus};
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -126,7 +127,7 @@ fn is_paused(store: &JobStore, run: &RunInfo) -> Result<bool> {
     Ok(match &run.trigger {
         Some(key) => store.trigger_status(key)? == TriggerStatus::Paused,
         None => {
-            let covering = [Scope::All, Scope::job_group(run.job.group())];
+            let covering = with_wider_scopes(Scope::Job(run.job.clone()));
             store.pauses()?.iter().any(|scope| covering.contains(scope))
         }
     })

@@ -7,7 +7,7 @@ use crate::failure::Result;
 use crate::input::names;
 use crate::input::options::trimmed;
 use crate::output::table::{self, Cell, Column, Fit, Limit, Listed, Table};
-use crate::output::{BAD, Out, state_style, words};
+use crate::output::{BAD, HELD, Out, pauses, state_style, words};
 
 const TRIGGER_COLUMNS: &[Column] = &[
     ("TRIGGER", Fit::Cut),
@@ -18,6 +18,7 @@ const TRIGGER_COLUMNS: &[Column] = &[
     ("ZONE", Fit::Drop),
     ("JOB", Fit::Drop),
     ("ERROR", Fit::Drop),
+    ("PAUSED", Fit::Cut),
 ];
 const JOB_COLUMNS: &[Column] =
     &[("JOB", Fit::Cut), ("HANDLER", Fit::Keep), ("RUNS", Fit::Cut), ("DESCRIPTION", Fit::Cut)];
@@ -113,6 +114,7 @@ fn list_triggers(
     let row = |info: &TriggerInfo| {
         let TriggerInfo { trigger, state, .. } = info;
         let next = info.next_fire_time.filter(|_| !state.is_paused());
+        let held: Vec<_> = info.pauses.iter().map(|pause| pauses::summary(pause, now)).collect();
         vec![
             Cell::new(&trigger.key),
             Cell::styled(state, state_style(*state)),
@@ -122,6 +124,7 @@ fn list_triggers(
             Cell::new(&trigger.time_zone),
             Cell::new(&trigger.job),
             Cell::styled(info.error.as_deref().unwrap_or_default(), BAD),
+            Cell::styled(held.join("; "), HELD),
         ]
     };
     let fetch = |last: Option<&TriggerInfo>, count| {

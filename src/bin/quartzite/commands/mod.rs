@@ -3,6 +3,7 @@
 mod add;
 mod backup;
 mod calendar;
+mod changes;
 mod completions;
 mod copy;
 mod edit;
@@ -43,10 +44,12 @@ pub enum Command {
     /// Check the store; fails if work that is due is not being done
     Status,
     /// Stop triggers from firing; a run that is going finishes
-    Pause(pause::Args),
-    /// Let paused triggers fire again
+    Pause(pause::PauseArgs),
+    /// Lift a pause, and say what is still paused
     #[command(alias = "unpause")]
-    Resume(pause::Args),
+    Resume(pause::ResumeArgs),
+    /// List who paused, resumed, edited, removed, fired or interrupted what, newest first
+    Changes(changes::Args),
     /// Change a trigger and its job, together or not at all
     Edit(edit::Args),
     /// Fire a trigger or a job now, even if it is paused
@@ -92,6 +95,7 @@ impl Command {
             Self::Status => status::status(&database.read()?, out),
             Self::Pause(args) => pause::pause(&args, &database.open()?, out),
             Self::Resume(args) => pause::resume(&args, &database.open()?, out),
+            Self::Changes(args) => changes::changes(&args, &database.read()?, out),
             Self::Edit(args) => edit::edit(&args, &database.open()?, out),
             Self::Fire(args) => fire::fire(&args, &database.open()?, out),
             Self::Interrupt(args) => fire::interrupt(&args, &database.open()?, out),

@@ -1,102 +1,115 @@
 //! `pause` and `resume`
 
-use clap::ArgGroup;
-use quartzite::{JobStore, Scope};
+use std::time::Duration;
+
+use quartzite::human::{PauseAnswer, ResumeAnswer, Time, parse_length};
+use quartzite::{JobStore, Pause, Resume, Scope, Zone};
 use serde::Serialize;
 
-use crate::failure::{Result, refuse};
-use crate::input::names;
-use crate::output::{Out, words};
+use crate::failure::Result;
+use crate::input::scopes::ScopeOptions;
+use crate::input::zones::zone_or_local;
+use crate::output::{Out, pauses, words};
 
 #[derive(clap::Args)]
-#[command(
-    group = ArgGroup::new("scope").required(true).multiple(true),
-    after_help = "\
-A pause of a group, or of all, also catches triggers that are added later.
+#[command(after_help = "\
+Pauses stack: a trigger is paused while any pause covers it. A pause of a job, of a group or of all \
+also catches what is added later. A second pause of the same thing never shortens the first.
 
 Examples:
-  quartzite pause billing.nightly
-  quartzite pause --group billing
-  quartzite resume --all"
-)]
-pub struct Args {
-    /// A trigger, as NAME or GROUP.NAME
-    #[arg(group = "scope")]
-    name: Option<String>,
-    /// Every trigger in this group; with a NAME or --job, the group that it is in
-    #[arg(long, short, alias = "trigger-group", group = "scope")]
-    group: Option<String>,
-    /// Every trigger of this job
-    #[arg(long, short, alias = "job-name", group = "scope", conflicts_with = "name")]
-    job: Option<String>,
-    /// Every trigger of the jobs in this group; with --job, the group that it is in
-    #[arg(long, value_name = "GROUP", group = "scope", conflicts_with_all = ["name", "group"])]
-    job_group: Option<String>,
-    /// Every trigger
-    #[arg(long, short, group = "scope", conflicts_with_all = ["name", "group", "job", "job_group"])]
-    all: bool,
+  quartzite pause billing.nightly --reason 'it double-charges'
+  quartzite pause --group billing --until 'tomorrow at 9am'
+  quartzite pause --all --for 30m")]
+pub struct PauseArgs {
+    #[command(flatten)]
+    scope: ScopeOptions,
+    /// Why, for whoever finds it paused
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    /// End by itself after this long, such as 30m
+    #[arg(long = "for", value_name = "LENGTH", value_parser = parse_length, conflicts_with = "until")]
+    length: Option<Duration>,
+    /// End by itself at this time; a date alone includes that day
+    #[arg(long, value_name = "TIME", value_parser = Time::parse, allow_hyphen_values = true)]
+    until: Option<Time>,
+    /// The IANA zone of --until [default: the trigger's, or else this machine's]
+    #[arg(long, aliases = ["time-zone", "timezone", "zone"], value_name = "ZONE")]
+    tz: Option<Zone>,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+It lifts the one pause that it names, and says what is still paused and why.
+
+Examples:
+  quartzite resume billing.nightly
+  quartzite resume --all --skip-missed
+  quartzite resume --group billing --force")]
+pub struct ResumeArgs {
+    #[command(flatten)]
+    scope: ScopeOptions,
+    /// Also lift every pause inside this, and let its triggers through the wider pauses
+    #[arg(long)]
+    force: bool,
+    /// Drop the times that were missed, so that nothing runs at once
+    #[arg(long)]
+    skip_missed: bool,
 }
 
 #[derive(Serialize)]
-struct Changed<'a> {
-    changed: usize,
+struct Scoped<T> {
     #[serde(flatten)]
-    scope: &'a Scope,
+    answer: T,
+    #[serde(flatten)]
+    scope: Scope,
 }
 
-pub fn pause(args: &Args, store: &JobStore, out: &mut Out) -> Result {
-    let scope = args.scope(store)?;
-    let changed = store.pause(scope.clone())?;
-    let remark = match scope {
-        Scope::Trigger(_) if changed == 0 => " It was paused already.",
-        Scope::Trigger(_) | Scope::Job(_) => "",
-        _ => " Triggers that are added later start paused.",
-    };
-    report("Paused", &Changed { changed, scope: &scope }, remark, out)
-}
-
-pub fn resume(args: &Args, store: &JobStore, out: &mut Out) -> Result {
-    let scope = args.scope(store)?;
-    let changed = store.resume(scope.clone())?;
-    let was_free = changed == 0 && matches!(scope, Scope::Trigger(_));
-    let remark = if was_free { " It was not paused." } else { "" };
-    report("Resumed", &Changed { changed, scope: &scope }, remark, out)
-}
-
-fn report(verb: &str, result: &Changed<'_>, remark: &str, out: &mut Out) -> Result {
-    let which = match result.scope {
-        Scope::Trigger(key) => format!(" ({key})"),
-        Scope::All => String::new(),
-        scope => format!(" of {scope}"),
-    };
-    let triggers = words::count(result.changed, "trigger");
-    out.report(format_args!("{verb} {triggers}{which}.{remark}"), result)
-}
-
-impl Args {
-    fn scope(&self, store: &JobStore) -> Result<Scope> {
-        let group = self.group.as_deref().or(self.job_group.as_deref());
-        if let Some(name) = &self.name {
-            if let Some(info) = names::find_trigger(store, name, group)? {
-                return Ok(Scope::Trigger(info.trigger.key));
-            }
-            if let Some(job) = names::find_job(store, name, group)? {
-                refuse!("{} is a job, not a trigger; for all its triggers, use --job", job.key);
-            }
-            return Err(names::no_trigger(store, name, group));
-        }
-        if let Some(name) = &self.job {
-            return Ok(Scope::Job(names::job(store, name, group)?.key));
-        }
-        let Some(group) = group.map(str::trim) else { return Ok(Scope::All) };
-        let scope = match self.job_group {
-            Some(_) => Scope::job_group(group),
-            None => Scope::trigger_group(group),
-        };
-        // The store would pause a mistyped group without complaint, and the real one would fire on.
-        if !store.has_scope(&scope)? {
-            refuse!("{scope} does not exist");
-        }
-        Ok(scope)
+pub fn pause(args: &PauseArgs, store: &JobStore, out: &mut Out) -> Result {
+    let scope = args.scope.find(store)?;
+    let zone = args.zone(store, &scope);
+    let mut pause = Pause::new(scope.clone()).reason(args.reason.as_deref().unwrap_or_default());
+    if let Some(length) = args.length {
+        pause = pause.lasting(length);
     }
+    if let Some(time) = args.until {
+        pause = pause.until(time.resolve_until(&zone.clone()?, store.now())?);
+    }
+    let answer = PauseAnswer::of(store, pause)?;
+    if out.is_json() {
+        return out.json(&Scoped { answer, scope });
+    }
+    out.line(&answer.message)?;
+    let Some(pause) = answer.pause else { return Ok(()) };
+    // Each printed time shows its offset, so UTC misleads nobody if the zone is not known.
+    let zone = zone.unwrap_or_default();
+    let until = pause.until_time.map(|time| words::moment(time, &zone, store.now()));
+    out.fields([("Reason", pause.reason), ("Until", until)])
+}
+
+impl PauseArgs {
+    fn zone(&self, store: &JobStore, scope: &Scope) -> Result<Zone, String> {
+        let info = match scope {
+            Scope::Trigger(key) => store.trigger(key).map_err(|error| error.to_string())?,
+            _ => None,
+        };
+        let of_trigger = info.and_then(|info| info.trigger.zone().ok());
+        zone_or_local(self.tz.as_ref().or(of_trigger.as_ref()))
+    }
+}
+
+pub fn resume(args: &ResumeArgs, store: &JobStore, out: &mut Out) -> Result {
+    let scope = args.scope.find(store)?;
+    let mut resume = Resume::new(scope.clone());
+    if args.force {
+        resume = resume.force();
+    }
+    if args.skip_missed {
+        resume = resume.skip_missed();
+    }
+    let answer = ResumeAnswer::of(store, resume)?;
+    if out.is_json() {
+        return out.json(&Scoped { answer, scope });
+    }
+    out.line(&answer.message)?;
+    pauses::print_few(&answer.pauses, store.now(), out)
 }

@@ -3,8 +3,11 @@
 use chrono::{DateTime, Utc};
 use quartzite::command::{CommandHandler, Program};
 use quartzite::human::masked_data;
-use quartzite::{Job, JobStore, Key, RunId, RunQuery, Trigger, TriggerInfo, TriggerQuery, Zone};
-use serde_json::json;
+use quartzite::{
+    Job, JobStore, Key, PauseInfo, RunId, RunInfo, RunQuery, Scope, Trigger, TriggerInfo,
+    TriggerQuery, Zone,
+};
+use serde::Serialize;
 
 use crate::failure::{Result, refuse};
 use crate::input::names::{self, Selector, Target};
@@ -12,7 +15,7 @@ use crate::input::options::trimmed;
 use crate::input::zones::zone_or_local;
 use crate::output::runs::{RUN_COLUMNS, print_run, run_rows};
 use crate::output::table::Table;
-use crate::output::{BAD, BOLD, Out, state_style, words};
+use crate::output::{BAD, BOLD, Out, pauses, state_style, words};
 
 /// How many coming fire times are shown.
 const UPCOMING: usize = 3;
@@ -35,6 +38,22 @@ pub struct Args {
     run: Option<i64>,
 }
 
+/// What `--json` prints. It is not built with `json!`, which would round a number in job data.
+#[derive(Default, Serialize)]
+struct Shown<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trigger: Option<&'a TriggerInfo>,
+    job: Option<&'a Job>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    triggers: Option<&'a [TriggerInfo]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    upcoming: Option<&'a [DateTime<Utc>]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    runs: Option<&'a [RunInfo]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pauses: Option<&'a [PauseInfo]>,
+}
+
 pub fn show(args: &Args, store: &JobStore, out: &mut Out) -> Result {
     // Fall back to UTC if the machine's zone has no name. Each printed time shows its offset, so
     // nobody is misled.
@@ -48,9 +67,13 @@ pub fn show(args: &Args, store: &JobStore, out: &mut Out) -> Result {
             let runs = store.runs(&names::runs_of(store, &info.trigger)?.limit(RECENT))?;
             let (job, times) = (store.job(&info.trigger.job)?, upcoming(store, &info)?);
             if out.is_json() {
-                return out.json(
-                    &json!({ "trigger": info, "job": job, "upcoming": times, "runs": runs }),
-                );
+                return out.json(&Shown {
+                    trigger: Some(&info),
+                    job: job.as_ref(),
+                    upcoming: Some(&times),
+                    runs: Some(&runs),
+                    ..Shown::default()
+                });
             }
             print_trigger(&info, &times, now, out)?;
             job.iter().try_for_each(|job| print_job(job, out))?;
@@ -59,13 +82,21 @@ pub fn show(args: &Args, store: &JobStore, out: &mut Out) -> Result {
         Target::Job(job) => {
             let runs = store.runs(&RunQuery::new().job(&job.key).limit(RECENT))?;
             let triggers = store.triggers(&TriggerQuery::new().job(&job.key).limit(TRIGGERS))?;
+            let held = store.pauses_in(&Scope::Job(job.key.clone()), TRIGGERS)?;
             if out.is_json() {
-                return out.json(&json!({ "job": job, "triggers": triggers, "runs": runs }));
+                return out.json(&Shown {
+                    job: Some(&job),
+                    triggers: Some(&triggers),
+                    runs: Some(&runs),
+                    pauses: Some(&held),
+                    ..Shown::default()
+                });
             }
             print_job(&job, out)?;
             let keys = triggers.iter().map(|info| &info.trigger.key);
             let more = if triggers.len() == TRIGGERS { " (`list --job` has them all)" } else { "" };
             out.field("Triggers", joined(keys).unwrap_or("none".into()) + more)?;
+            pauses::print_few(&held, now, out)?;
             (runs, local)
         }
     };
@@ -83,12 +114,14 @@ pub fn confirm(
     job: &Key,
     out: &mut Out,
 ) -> Result {
+    let stored = store.job(job)?;
+    let shown = Shown { job: stored.as_ref(), ..Shown::default() };
     let Some(info) = trigger.map(|key| store.trigger(key)).transpose()?.flatten() else {
-        return out.report(format_args!("{verb} job {job}."), &json!({ "job": store.job(job)? }));
+        return out.report(format_args!("{verb} job {job}."), &shown);
     };
     let (trigger, times) = (&info.trigger, upcoming(store, &info)?);
     if out.is_json() {
-        return out.json(&json!({ "trigger": info, "job": store.job(job)?, "upcoming": times }));
+        return out.json(&Shown { trigger: Some(&info), upcoming: Some(&times), ..shown });
     }
     out.line(format_args!(
         "{verb} {}: {} ({}).",
@@ -99,6 +132,7 @@ pub fn confirm(
     if info.state.is_paused() || times.is_empty() {
         out.styled_field("State", state_style(info.state), info.state)?;
     }
+    pauses::print(&info.pauses, store.now(), out)?;
     print_times(&info, &times, store.now(), out)
 }
 
@@ -155,6 +189,7 @@ fn print_trigger(
     let moment = |time: Option<_>| time.map(|time| words::moment(time, &zone_of(info), now));
     out.styled(BOLD, format_args!("Trigger {}", trigger.key))?;
     out.styled_field("State", state_style(info.state), info.state)?;
+    pauses::print(&info.pauses, now, out)?;
     out.field("Schedule", format_args!("{} ({})", trigger.schedule, zone_name(trigger)))?;
     print_times(info, times, now, out)?;
     out.fields([

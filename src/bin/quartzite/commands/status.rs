@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use quartzite::{Health, JobStore, Outcome, TriggerQuery, TriggerState};
+use quartzite::{Health, JobStore, Outcome, PauseInfo, Scope, TriggerQuery, TriggerState};
 use serde::Serialize;
 
 use crate::failure::{Failure, Result};
-use crate::output::{BAD, BOLD, GOOD, HELD, Out, words};
+use crate::output::{BAD, BOLD, GOOD, HELD, Out, pauses, words};
 
 /// How many of the triggers in error are named.
 const NAMED: usize = 5;
+/// How many of the pauses in force are read.
+const PAUSES_READ: usize = 1000;
 
 #[derive(Serialize)]
 struct Status {
@@ -18,6 +20,7 @@ struct Status {
     #[serde(flatten)]
     health: Health,
     last_day: BTreeMap<Outcome, u64>,
+    pauses_in_force: Vec<PauseInfo>,
 }
 
 pub fn status(store: &JobStore, out: &mut Out) -> Result {
@@ -30,7 +33,13 @@ pub fn status(store: &JobStore, out: &mut Out) -> Result {
     }
     let healthy = health.is_healthy();
     let problems: Vec<_> = health.problems.iter().map(ToString::to_string).collect();
-    let status = Status { location: store.location(), healthy, health, last_day };
+    let mut pauses_in_force = store.pauses_in(&Scope::All, PAUSES_READ)?;
+    // A pause of everything explains the most. After it come those that are likeliest to have been
+    // forgotten: the oldest that will not end by themselves.
+    pauses_in_force.sort_by_key(|pause| {
+        (pause.scope != Scope::All, pause.until_time.is_some(), pause.paused_time)
+    });
+    let status = Status { location: store.location(), healthy, health, last_day, pauses_in_force };
     let printed = if out.is_json() { out.json(&status) } else { print(&status, store, out) };
     // The exit status is the answer, even for a reader who has closed the pipe.
     if healthy { printed } else { Err(Failure::Unhealthy(problems.join("; "))) }
@@ -78,7 +87,7 @@ fn print(status: &Status, store: &JobStore, out: &mut Out) -> Result {
     if !health.missing_handlers.is_empty() && !health.instances.is_empty() {
         out.styled_field("No handler", HELD, health.missing_handlers.join(", "))?;
     }
-    health.pauses.iter().try_for_each(|scope| out.styled_field("Paused", HELD, scope))?;
+    pauses::print_few(&status.pauses_in_force, health.time, out)?;
     if health.count(TriggerState::Error) > 0 {
         for info in store.triggers(&TriggerQuery::new().state(TriggerState::Error).limit(NAMED))? {
             let error = info.error.unwrap_or_default();

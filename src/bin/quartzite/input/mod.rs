@@ -5,4 +5,5 @@ pub mod names;
 pub mod options;
 pub mod programs;
 pub mod retention;
+pub mod scopes;
 pub mod zones;

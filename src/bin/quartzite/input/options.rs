@@ -1,5 +1,6 @@
 //! The job and trigger options that `add` and `edit` share. Each leaves alone what is not given.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -8,11 +9,11 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use clap::builder::BoolishValueParser;
 use quartzite::command::{CommandHandler, Program};
-use quartzite::human::{Time, parse_length};
+use quartzite::human::{ExactJson, Time, parse_length};
 use quartzite::{
     Concurrency, Job, JobStore, Key, MisfirePolicy, Schedule, Trigger, WhenBusy, Zone,
 };
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::{folders, names};
 use crate::failure::{Result, refuse};
@@ -264,15 +265,16 @@ impl JobOptions {
     }
 
     /// The job's data, with the program's fields replaced. Any other keys in the data are kept.
-    fn program_data(&self, job: &Job, before: Option<Program>) -> Result<Value> {
+    fn program_data(&self, job: &Job, before: Option<Program>) -> Result<ExactJson> {
         let unfit =
             |error| format!("job {}: its data does not describe a program: {error}", job.key);
-        let mut data: Map<String, Value> =
+        let mut data: BTreeMap<String, ExactJson> =
             serde_json::from_str(job.data.as_deref().unwrap_or("{}")).map_err(unfit)?;
         if !self.argv.is_empty() {
-            data.insert("argv".into(), self.argv.clone().into());
+            data.insert("argv".into(), ExactJson::of(&self.argv).map_err(unfit)?);
         }
-        let mut program: Program = serde_json::from_value(data.clone().into()).map_err(unfit)?;
+        let mut program: Program =
+            serde_json::to_value(&data).and_then(serde_json::from_value).map_err(unfit)?;
         if program.argv.first().is_none_or(|name| name.trim().is_empty()) {
             refuse!("job {}: the program's name is empty", job.key);
         }
@@ -289,9 +291,9 @@ impl JobOptions {
         }
         program.env.extend(self.env.iter().cloned());
         data.remove("env");
-        if let Value::Object(fields) = serde_json::to_value(&program).map_err(unfit)? {
+        if let ExactJson::Object(fields) = ExactJson::of(&program).map_err(unfit)? {
             data.extend(fields);
         }
-        Ok(data.into())
+        Ok(ExactJson::Object(data))
     }
 }

@@ -1,6 +1,7 @@
 //! Standard output, as text or JSON. Whatever a row or a program has written is shown as text.
 
 pub mod log;
+pub mod pauses;
 pub mod runs;
 pub mod table;
 pub mod words;
