@@ -1,5 +1,6 @@
 //! Tokens, sessions, and who a request comes from.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::http::HeaderMap;
@@ -23,6 +24,45 @@ const MOST_SESSIONS: usize = 256;
 pub(super) enum Role {
     Operator,
     Reader,
+}
+
+/// Who a request comes from.
+#[derive(Clone, Debug)]
+pub(super) struct Caller {
+    /// The actor of its changes in the record.
+    pub name: Arc<str>,
+    pub role: Role,
+}
+
+/// The tokens that are accepted, and whom each stands for.
+#[derive(Default)]
+pub(super) struct Tokens(Vec<(Token, Caller)>);
+
+impl Tokens {
+    /// Adds a token, in place of any that has the same name and role. `subject` names it in an error.
+    pub(super) fn add(
+        &mut self,
+        name: &str,
+        role: Role,
+        token: Token,
+        subject: &str,
+    ) -> Result<()> {
+        let name = name.trim();
+        if name.is_empty() {
+            return Err(refusal(subject, "its name is empty"));
+        }
+        self.0.retain(|(_, caller)| (&*caller.name, caller.role) != (name, role));
+        if let Some(other) = self.caller(token.as_str()) {
+            let reason = format!("it is the same as the token named {}", other.name);
+            return Err(refusal(subject, &reason));
+        }
+        self.0.push((token, Caller { name: name.into(), role }));
+        Ok(())
+    }
+
+    fn caller(&self, text: &str) -> Option<Caller> {
+        self.0.iter().find(|(token, _)| token.is(text.trim())).map(|(_, caller)| caller.clone())
+    }
 }
 
 /// A secret that can travel in a header.
@@ -50,13 +90,6 @@ impl Token {
         Ok(Self(bytes.iter().map(|byte| format!("{byte:02x}")).collect()))
     }
 
-    pub(super) fn apart_from(self, full: &Self, subject: &str) -> Result<Self> {
-        if full.is(&self.0) {
-            return Err(refusal(subject, "it is the same as the token with full access"));
-        }
-        Ok(self)
-    }
-
     pub(super) fn as_str(&self) -> &str {
         &self.0
     }
@@ -72,54 +105,50 @@ fn refusal(subject: &str, reason: &str) -> Error {
 
 struct Session {
     id: Token,
-    role: Role,
+    caller: Caller,
     started: Instant,
 }
 
 /// The tokens, and the sessions that were opened with them.
 pub(super) struct Access {
-    token: Token,
-    read_token: Option<Token>,
+    tokens: Tokens,
     /// The open sessions, oldest first.
     sessions: Mutex<Vec<Session>>,
 }
 
 impl Access {
-    pub(super) fn new(token: Token, read_token: Option<Token>) -> Self {
-        Self { token, read_token, sessions: Mutex::default() }
+    pub(super) fn new(tokens: Tokens) -> Self {
+        Self { tokens, sessions: Mutex::default() }
     }
 
-    /// The role of a request's bearer token or, if it has none, of its session.
-    pub(super) fn role(&self, headers: &HeaderMap) -> Option<Role> {
+    /// Whom a request's bearer token stands for or, if it has none, its session.
+    pub(super) fn caller(&self, headers: &HeaderMap) -> Option<Caller> {
         if let Some(token) = bearer(headers) {
-            return self.role_of_token(token);
+            return self.caller_of_token(token);
         }
         let name = session_cookie_name(headers);
         let sessions = self.sessions.lock();
         let mut live = sessions.iter().filter(|session| session.started.elapsed() < SESSION_LIFE);
         live.find(|session| cookies(headers, &name).any(|id| session.id.is(id)))
-            .map(|session| session.role)
+            .map(|session| session.caller.clone())
     }
 
-    pub(super) fn role_of_token(&self, text: &str) -> Option<Role> {
-        let text = text.trim();
-        if self.token.is(text) {
-            return Some(Role::Operator);
-        }
-        self.read_token.as_ref().filter(|token| token.is(text)).map(|_| Role::Reader)
+    pub(super) fn caller_of_token(&self, text: &str) -> Option<Caller> {
+        self.tokens.caller(text)
     }
 
     /// Opens a session, and returns its `Set-Cookie` value.
-    pub(super) fn sign_in(&self, role: Role, headers: &HeaderMap) -> Result<String> {
+    pub(super) fn sign_in(&self, caller: Caller, headers: &HeaderMap) -> Result<String> {
+        let role = caller.role;
         let id = Token::generate()?;
         let cookie = session_cookie(headers, id.as_str(), SESSION_LIFE);
         let mut sessions = self.sessions.lock();
-        if sessions.iter().filter(|session| session.role == role).count() >= MOST_SESSIONS
-            && let Some(oldest) = sessions.iter().position(|session| session.role == role)
+        if sessions.iter().filter(|session| session.caller.role == role).count() >= MOST_SESSIONS
+            && let Some(oldest) = sessions.iter().position(|session| session.caller.role == role)
         {
             sessions.remove(oldest);
         }
-        sessions.push(Session { id, role, started: Instant::now() });
+        sessions.push(Session { id, caller, started: Instant::now() });
         Ok(cookie)
     }
 

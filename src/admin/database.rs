@@ -6,8 +6,9 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use tokio::sync::Semaphore;
 
+use super::access::Caller;
 use super::problem::{Answer, Problem};
-use crate::JobStore;
+use crate::{ChangeSource, JobStore};
 
 /// How long a request waits for its turn.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -45,11 +46,15 @@ impl Database {
         self.run(&self.reads, call).await
     }
 
+    /// What the call changes is recorded under the caller's name.
     pub(super) async fn write<T: Send + 'static>(
         &self,
+        caller: Caller,
         call: impl FnOnce(&JobStore) -> Answer<T> + Send + 'static,
     ) -> Answer<T> {
-        self.run(&self.writes, call).await
+        let as_caller =
+            move |store: &JobStore| call(&store.through(ChangeSource::Http).acting_as(caller.name));
+        self.run(&self.writes, as_caller).await
     }
 
     /// Whether the store answers one look-up by key.

@@ -6,7 +6,7 @@ use super::access::Role;
 use super::problem::{Answer, Problem};
 use crate::human::{ExactJson, masked_data};
 use crate::{
-    Concurrency, Error, Job, JobStore, Key, Outcome, RunId, RunInfo, RunQuery, Scope, TriggerInfo,
+    Concurrency, Error, Job, JobStore, Key, Outcome, RunId, RunInfo, RunQuery, TriggerInfo,
 };
 
 /// How many fire times are shown.
@@ -20,8 +20,6 @@ pub(super) struct TriggerDetails {
     pub upcoming: Vec<DateTime<Utc>>,
     /// The runs that a firing would have to wait for.
     pub blocked_by: Vec<RunInfo>,
-    /// The standing pauses whose scope it is in.
-    pub pauses: Vec<Scope>,
     /// Whether a live instance has its job's handler.
     pub has_handler: bool,
 }
@@ -44,17 +42,11 @@ impl TriggerDetails {
             .map(|query| store.runs(&query.outcome(Outcome::Running).limit(MOST_BLOCKERS)))
             .transpose()?
             .unwrap_or_default();
-        let mut pauses = store.pauses()?;
-        pauses.retain(|scope| match scope {
-            Scope::TriggerGroup(group) => group == key.group(),
-            Scope::JobGroup(group) => group == info.trigger.job.group(),
-            other => *other == Scope::All,
-        });
         let instances = store.instances()?;
         let has_handler = job.as_ref().is_some_and(|job| {
             instances.iter().any(|instance| instance.handlers.contains(&job.handler))
         });
-        Ok(Self { info, job, upcoming, blocked_by, pauses, has_handler })
+        Ok(Self { info, job, upcoming, blocked_by, has_handler })
     }
 }
 

@@ -1,4 +1,4 @@
-//! The query strings of the three lists, which the pages and the API share.
+//! The query strings of the lists, which the pages and the API share.
 //!
 //! Every field is text, and blank text means "not given", as that is what a form sends.
 
@@ -8,10 +8,10 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::problem::{Answer, Problem};
-use crate::human::{Time, parse_length};
+use crate::human::{Time, parse_length, scopes_over, with_wider_scopes};
 use crate::{
-    FiringId, Job, JobQuery, JobStore, Key, OutcomeFilter, RunId, RunInfo, RunQuery, TriggerInfo,
-    TriggerQuery, TriggerState, Zone,
+    ChangeInfo, ChangeQuery, FiringId, Job, JobQuery, JobStore, Key, OutcomeFilter, PauseInfo,
+    RunId, RunInfo, RunQuery, Scope, TriggerInfo, TriggerQuery, TriggerState, Zone,
 };
 
 const USUAL_ROWS: usize = 50;
@@ -31,6 +31,8 @@ macro_rules! filter {
 
 filter!(TriggerFilter { search, group, state, job, job_group, after, after_group, limit });
 filter!(JobFilter { group, after, after_group, limit });
+filter!(PauseFilter { limit });
+filter!(ChangeFilter { trigger, trigger_group, job, job_group, since, before, limit });
 filter!(RunFilter {
     job,
     job_group,
@@ -167,6 +169,56 @@ impl RunFilter {
         }
         let after = |last: &RunInfo| Self { before: last.run_id.to_string(), ..self.clone() };
         Ok(Page::new(store.runs(&query)?, limit, after))
+    }
+}
+
+impl PauseFilter {
+    /// The standing pauses come first. `next` says only whether there are more.
+    pub(super) fn find(&self, store: &JobStore) -> Answer<Page<PauseInfo, ()>> {
+        let limit = page_size(&self.limit)?;
+        Ok(Page::new(store.pauses_in(&Scope::All, limit + 1)?, limit, |_| ()))
+    }
+}
+
+impl ChangeFilter {
+    /// Times with no offset are read in `zone`.
+    pub(super) fn find(&self, store: &JobStore, zone: &Zone) -> Answer<Page<ChangeInfo, Self>> {
+        let limit = page_size(&self.limit)?;
+        let mut query = self.subject(store)?.limit(limit + 1);
+        if let Some(since) = time("since", &self.since, |time| time.resolve(zone, store.now()))? {
+            query = query.since(since);
+        }
+        if let Some(before) = number::<i64>("before", &self.before)? {
+            query = query.before(before);
+        }
+        let after = |last: &ChangeInfo| Self { before: last.change_id.to_string(), ..self.clone() };
+        Ok(Page::new(store.changes(&query)?, limit, after))
+    }
+
+    /// The changes that bear on what is named, which may have been removed since.
+    fn subject(&self, store: &JobStore) -> Answer<ChangeQuery> {
+        let is_known = |scope: Scope| {
+            let own = ChangeQuery::new().about([scope.clone()]).limit(1);
+            Ok(store.has_scope(&scope)? || !store.changes(&own)?.is_empty())
+        };
+        let is_trigger = |key: &Key| is_known(Scope::Trigger(key.clone()));
+        let trigger = key("trigger", &self.trigger_group, &self.trigger, is_trigger)?;
+        let job = key("job", &self.job_group, &self.job, |key| is_known(Scope::Job(key.clone())))?;
+        let of_trigger =
+            trigger.map(Scope::Trigger).or(given(&self.trigger_group).map(Scope::trigger_group));
+        let of_job = job.map(Scope::Job).or(given(&self.job_group).map(Scope::job_group));
+        let scope = match (of_trigger, of_job) {
+            (None, None) => return Ok(ChangeQuery::new()),
+            (Some(scope), None) | (None, Some(scope)) => scope,
+            _ => return Err(Problem::bad_request("give a trigger or a job, but not both")),
+        };
+        if let Scope::Trigger(key) = &scope
+            && let Some(info) = store.trigger(key)?
+        {
+            let query = ChangeQuery::new().about(scopes_over(&info.trigger));
+            return Ok(info.trigger.calendar.into_iter().fold(query, ChangeQuery::calendar));
+        }
+        Ok(ChangeQuery::new().about(with_wider_scopes(scope)))
     }
 }
 

@@ -58,14 +58,15 @@ fn admit(app: &Shared, request: &mut Request) -> Answer<()> {
     if PUBLIC.contains(&path) {
         return Ok(());
     }
-    let role = app.access.role(request.headers()).ok_or_else(|| {
+    let caller = app.access.caller(request.headers()).ok_or_else(|| {
         let message = "the token is missing or wrong; send it as `Authorization: Bearer TOKEN`";
         Problem::new(StatusCode::UNAUTHORIZED, message)
     })?;
-    if changes && role == Role::Reader && path != "/sign-out" {
+    if changes && caller.role == Role::Reader && path != "/sign-out" {
         return Err(Problem::new(StatusCode::FORBIDDEN, "this token is read-only"));
     }
-    request.extensions_mut().insert(role);
+    request.extensions_mut().insert(caller.role);
+    request.extensions_mut().insert(caller);
     Ok(())
 }
 

@@ -20,7 +20,7 @@ use std::net::TcpListener;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use self::access::{Access, READ_TOKEN_VARIABLE, TOKEN_VARIABLE, Token};
+use self::access::{Access, READ_TOKEN_VARIABLE, Role, TOKEN_VARIABLE, Token, Tokens};
 use self::database::Database;
 use self::shared::Shared;
 use crate::{JobStore, Result};
@@ -43,10 +43,13 @@ use crate::{JobStore, Result};
 /// ```
 pub struct Admin {
     store: JobStore,
-    token: Token,
-    read_token: Option<Token>,
-    generated: bool,
+    tokens: Tokens,
+    generated: Option<String>,
 }
+
+/// The names of the two tokens that are given none.
+const FULL_NAME: &str = "admin";
+const READER_NAME: &str = "read-only";
 
 /// The version of `axum` whose router [`Admin::router`] returns.
 pub use axum;
@@ -60,12 +63,14 @@ impl Admin {
     /// If a variable is set but blank or not printable ASCII, or the two tokens are the same.
     pub fn from_env(store: JobStore) -> Result<Self> {
         let given = Token::from_env(TOKEN_VARIABLE)?;
-        let generated = given.is_none();
+        let is_generated = given.is_none();
         let token = given.map_or_else(Token::generate, Ok)?;
-        let read_token = Token::from_env(READ_TOKEN_VARIABLE)?
-            .map(|read_token| read_token.apart_from(&token, READ_TOKEN_VARIABLE))
-            .transpose()?;
-        Ok(Self { store, token, read_token, generated })
+        let mut admin = Self::new(store, token.as_str())?;
+        admin.generated = is_generated.then(|| token.as_str().to_owned());
+        if let Some(token) = Token::from_env(READ_TOKEN_VARIABLE)? {
+            admin.tokens.add(READER_NAME, Role::Reader, token, READ_TOKEN_VARIABLE)?;
+        }
+        Ok(admin)
     }
 
     /// Uses this token, less any space around it, and ignores the environment.
@@ -73,24 +78,36 @@ impl Admin {
     /// # Errors
     /// If the token is blank or not printable ASCII.
     pub fn new(store: JobStore, token: &str) -> Result<Self> {
-        let token = Token::parse(token, "admin token")?;
-        Ok(Self { store, token, read_token: None, generated: false })
+        let admin = Self { store, tokens: Tokens::default(), generated: None };
+        admin.with_token(FULL_NAME, Role::Operator, token, "admin token")
     }
 
     /// Adds a second token, which can change nothing and is shown no job data.
     ///
     /// # Errors
-    /// If the token is blank, is not printable ASCII, or is the same as the first.
+    /// If the token is blank, is not printable ASCII, or is the same as another.
     pub fn read_token(self, token: &str) -> Result<Self> {
-        let subject = "read-only admin token";
-        let read_token = Token::parse(token, subject)?.apart_from(&self.token, subject)?;
-        Ok(Self { read_token: Some(read_token), ..self })
+        self.with_token(READER_NAME, Role::Reader, token, "read-only admin token")
+    }
+
+    /// Adds a token with full access, whose changes are recorded under this name. It replaces an
+    /// earlier one of that name. The first token is named `admin`.
+    ///
+    /// # Errors
+    /// If the name is blank, or the token is blank, is not printable ASCII or is the same as another.
+    pub fn named_token(self, name: &str, token: &str) -> Result<Self> {
+        self.with_token(name, Role::Operator, token, &format!("admin token {name}"))
+    }
+
+    fn with_token(mut self, name: &str, role: Role, token: &str, subject: &str) -> Result<Self> {
+        self.tokens.add(name, role, Token::parse(token, subject)?, subject)?;
+        Ok(self)
     }
 
     /// The token, if [`from_env`](Self::from_env) generated it. It is kept nowhere else, so show it
     /// to the operator.
     pub fn generated_token(&self) -> Option<&str> {
-        self.generated.then(|| self.token.as_str())
+        self.generated.as_deref()
     }
 
     /// The routes, to serve as they are or under any path.
@@ -101,7 +118,7 @@ impl Admin {
     pub fn router(self) -> axum::Router {
         routes::router(Arc::new(Shared {
             database: Database::new(self.store),
-            access: Access::new(self.token, self.read_token),
+            access: Access::new(self.tokens),
         }))
     }
 

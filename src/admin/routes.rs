@@ -10,7 +10,7 @@ use axum::http::{Method, StatusCode, Uri};
 use axum::middleware::from_fn_with_state;
 use axum::routing::{MethodFilter, MethodRouter, get, on, post};
 
-use super::api::{jobs, pauses, runs, status, triggers};
+use super::api::{changes, jobs, pauses, runs, status, triggers};
 use super::problem::Problem;
 use super::shared::Shared;
 use super::{guard, input, metrics, pages};
@@ -30,6 +30,8 @@ pub(super) fn router(app: Arc<Shared>) -> Router {
         .route("/jobs", get(pages::jobs::show))
         .route("/runs", get(pages::runs::show))
         .route("/run", get(pages::run::show))
+        .route("/pauses", get(pages::pauses::show))
+        .route("/changes", get(pages::changes::show))
         .route("/sign-in", get(pages::sign_in::show).post(pages::sign_in::submit))
         .route("/sign-out", post(pages::sign_in::sign_out))
         .route("/assets/admin.css", asset("text/css; charset=utf-8", STYLE))
@@ -112,6 +114,8 @@ fn operations() -> Vec<Operation> {
         operation(POST, "/api/job-groups/{group}/resume", pauses::resume::<pauses::JobGroup>),
         operation(POST, "/api/pause-all", pauses::pause::<pauses::All>),
         operation(POST, "/api/resume-all", pauses::resume::<pauses::All>),
+        operation(GET, "/api/pauses", pauses::list),
+        operation(GET, "/api/changes", changes::list),
         operation(GET, "/api/jobs", jobs::list),
         operation(GET, "/api/jobs/{group}/{name}", jobs::show),
         operation(POST, "/api/jobs/{group}/{name}/pause", pauses::pause::<pauses::OneJob>),

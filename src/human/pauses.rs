@@ -61,8 +61,8 @@ pub struct ResumeAnswer {
 impl ResumeAnswer {
     /// Makes the resume, and says what came of it.
     pub fn of(store: &JobStore, resume: Resume) -> Result<Self> {
-        let Resumed { lifted, triggers, run_at_once, still_paused, pauses } =
-            store.lift(resume.clone())?;
+        let resumed = store.lift(resume.clone())?;
+        let Resumed { lifted, triggers, ref pauses, .. } = resumed;
         let scope = &resume.scope;
         let mut message = match (lifted, triggers) {
             (0, 0) if pauses.is_empty() => format!("Nothing changed: no pause holds {scope}."),
@@ -77,14 +77,40 @@ impl ResumeAnswer {
         };
         if triggers > 0 && resume.skip_missed {
             message += " Missed times are skipped.";
-        } else if triggers > 0 {
+        }
+        Ok(Self::new(resumed, message))
+    }
+
+    /// Adds up the resumes of several triggers.
+    #[cfg(feature = "admin")]
+    pub(crate) fn of_selection(each: Vec<Resumed>) -> Self {
+        const PAUSES_LISTED: usize = 100;
+        let (mut all, selected) = (Resumed::default(), each.len());
+        for one in each {
+            all.lifted += one.lifted;
+            all.triggers += one.triggers;
+            all.run_at_once += one.run_at_once;
+            all.still_paused += one.still_paused;
+            for pause in one.pauses {
+                if all.pauses.len() < PAUSES_LISTED && !all.pauses.contains(&pause) {
+                    all.pauses.push(pause);
+                }
+            }
+        }
+        let message = format!("Resumed {} of {selected} selected.", all.triggers);
+        Self::new(all, message)
+    }
+
+    fn new(resumed: Resumed, mut message: String) -> Self {
+        let Resumed { lifted, triggers, run_at_once, still_paused, pauses } = resumed;
+        if triggers > 0 {
             message += &format!(" {run_at_once} will run at once.");
         }
         if still_paused > 0 {
             let verb = if still_paused == 1 { "is" } else { "are" };
             message += &format!(" {} {verb} still paused.", count(still_paused, "trigger"));
         }
-        Ok(Self { changed: triggers, lifted, run_at_once, still_paused, pauses, message })
+        Self { changed: triggers, lifted, run_at_once, still_paused, pauses, message }
     }
 }
 

@@ -24,10 +24,13 @@ fn each_scope_pauses_and_resumes_just_its_own_triggers() {
         ("job-groups/b/VERB", [false, false, true]),
         ("VERB-all", [true; 3]),
     ] {
-        let call = |verb| site.post(&format!("/api/{}", route.replace("VERB", verb))).ok().json();
-        let changed = json!({ "changed": expected.iter().filter(|&&paused| paused).count() });
+        let call = |verb| {
+            site.post(&format!("/api/{}", route.replace("VERB", verb))).ok().json()["changed"]
+                .clone()
+        };
+        let changed = json!(expected.iter().filter(|&&paused| paused).count());
         assert_eq!((call("pause"), paused()), (changed.clone(), expected), "{route}");
-        assert_eq!(call("pause"), json!({ "changed": 0 }));
+        assert_eq!(call("pause"), 0);
         assert_eq!((call("resume"), paused()), (changed, [false; 3]), "{route}");
     }
 }
@@ -43,7 +46,7 @@ fn a_selection_is_paused_whole_or_not_at_all() {
     };
     pause("gone").assert_refused(404, "trigger g.gone does not exist");
     assert_eq!(site.state("one"), TriggerState::Waiting);
-    assert_eq!(pause("two").json(), json!({ "changed": 2 }));
+    assert_eq!(pause("two").json()["changed"], 2);
     assert!(site.state("one").is_paused() && site.state(("g", "two")).is_paused());
 }
 
@@ -200,7 +203,7 @@ fn reads_go_on_while_changes_wait_for_a_locked_database() {
         change.join().unwrap().assert_refused(503, "locked");
     });
     lock.execute_batch("ROLLBACK").unwrap();
-    assert_eq!(site.post(pause).json(), json!({ "changed": 1 }));
+    assert_eq!(site.post(pause).json()["changed"], 1);
 }
 
 #[test]

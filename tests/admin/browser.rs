@@ -31,6 +31,7 @@ fn an_operator_pauses_sees_an_sql_pause_edits_a_schedule_and_reads_a_failure() {
 
     browser.click("nav a[href=triggers]");
     browser.click(&format!("{} button[title=Pause]", row("backup")));
+    browser.click("#pause-agree");
     browser.sees(&row("backup"), "Paused");
     assert_eq!(site.state("backup"), TriggerState::Paused);
 
@@ -44,6 +45,7 @@ fn an_operator_pauses_sees_an_sql_pause_edits_a_schedule_and_reads_a_failure() {
     browser.sees(&row("export"), "Paused");
     browser.wait_until(&format!("{tick}:focus"), "checked", "true");
     browser.click("#selection [data-selection=Paused]");
+    browser.click("#pause-agree");
     browser.sees("#toast", "Paused 1 of 1");
     assert_eq!(["report", "archive"].map(|name| site.state(name).is_paused()), [true, false]);
 
@@ -87,7 +89,33 @@ fn a_browser_reaches_and_pauses_a_trigger_of_any_name() {
         browser.click("td.main a");
         browser.sees(".title h1", name);
         browser.click("button[title=Pause]");
+        browser.click("#pause-agree");
         browser.sees(".title .badge", "Paused");
     }
+    assert_eq!(browser.errors(), [] as [Value; 0]);
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver on PATH"]
+fn an_operator_gives_a_reason_and_an_end_and_is_told_what_a_resume_leaves_paused() {
+    let site = Site::new();
+    site.add("backup", "pass");
+    let browser = sign_in(&site);
+    browser.open(&format!("{}/trigger?name=backup", site.base));
+    browser.click("button[title=Pause]");
+    browser.type_into("#pause-reason", MARKUP);
+    browser.type_into("#pause-for", &format!("2h{ENTER}"));
+    browser.sees(".notice.pause", MARKUP);
+    assert!(site.store.trigger("backup").unwrap().unwrap().pauses[0].until_time.is_some());
+
+    site.store.pause(quartzite::Pause::new(quartzite::Scope::All).reason("moving")).unwrap();
+    browser.click(".heading button[title=Resume]");
+    browser.sees("#toast", "still paused. Still in force: all triggers (moving)");
+    browser.sees("table.changes", "Resume trigger backup");
+    browser.click("nav a[href=pauses]");
+    browser.click(".notice.pause button");
+    browser.click("#agree");
+    browser.sees(".empty", "Nothing is paused");
+    assert_eq!(site.state("backup"), TriggerState::Waiting);
     assert_eq!(browser.errors(), [] as [Value; 0]);
 }

@@ -6,6 +6,7 @@ mod browser;
 mod input;
 mod openapi;
 mod pages;
+mod pauses;
 mod support;
 mod tokens;
 mod webdriver;

@@ -15,6 +15,7 @@ use ureq::http::{HeaderMap, Request};
 
 pub const TOKEN: &str = "the-full-token";
 pub const READ_TOKEN: &str = "the-read-token";
+pub const DEPLOY_TOKEN: &str = "the-deploy-token";
 pub const MARKUP: &str = "<img src=x onerror=alert(1)>\"'&";
 
 pub struct Site {
@@ -76,6 +77,7 @@ impl Site {
         let options = JobStore::options().busy_timeout(Duration::from_secs(2));
         let store = options.open(folder.path().join("jobs.db")).unwrap();
         let admin = Admin::new(store.clone(), TOKEN).unwrap().read_token(READ_TOKEN).unwrap();
+        let admin = admin.named_token("deploy", DEPLOY_TOKEN).unwrap();
         let app = mount(admin.router());
         let (listener, origin) = listen();
         listener.set_nonblocking(true).unwrap();

@@ -5,7 +5,7 @@ use axum::{Extension, Json};
 
 use super::{Reply, WithData, fired, listed, stopped, with_data};
 use crate::Key;
-use crate::admin::access::Role;
+use crate::admin::access::{Caller, Role};
 use crate::admin::details::visible_data;
 use crate::admin::filters::JobFilter;
 use crate::admin::input::{Body, InPath, Nothing, Params};
@@ -32,16 +32,20 @@ pub(in crate::admin) async fn show(
 
 pub(in crate::admin) async fn fire(
     State(app): App,
+    Extension(caller): Extension<Caller>,
     InPath(key): InPath<Key>,
     _: Body<Nothing>,
 ) -> Reply {
-    app.database.write(|store| store.fire_job(key).map(fired).map_err(Problem::of_state)).await
+    app.database
+        .write(caller, |store| store.fire_job(key).map(fired).map_err(Problem::of_state))
+        .await
 }
 
 pub(in crate::admin) async fn interrupt(
     State(app): App,
+    Extension(caller): Extension<Caller>,
     InPath(key): InPath<Key>,
     _: Body<Nothing>,
 ) -> Reply {
-    app.database.write(|store| Ok(stopped(store.interrupt_job(key)?))).await
+    app.database.write(caller, |store| Ok(stopped(store.interrupt_job(key)?))).await
 }

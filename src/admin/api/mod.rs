@@ -2,6 +2,7 @@
 //!
 //! No route takes job data, a handler or a trigger's job: any of them could choose a program to run.
 
+pub(super) mod changes;
 pub(super) mod jobs;
 pub(super) mod pauses;
 pub(super) mod runs;
@@ -19,10 +20,6 @@ use crate::human::ExactJson;
 use crate::{FiringId, Stopped};
 
 type Reply = Answer<Json<Value>>;
-
-fn changed(count: usize) -> Json<Value> {
-    Json(json!({ "changed": count }))
-}
 
 fn stopped(stopped: Stopped) -> Json<Value> {
     let Stopped { interrupted, cancelled } = stopped;

@@ -1,11 +1,12 @@
 //! Listing, interrupting and repeating runs.
 
-use axum::Json;
 use axum::extract::State;
+use axum::{Extension, Json};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{Reply, fired, next_query, stopped};
+use crate::admin::access::Caller;
 use crate::admin::details;
 use crate::admin::filters::RunFilter;
 use crate::admin::input::{Body, InPath, Nothing, Params};
@@ -37,20 +38,22 @@ pub(in crate::admin) async fn show(
 
 pub(in crate::admin) async fn interrupt(
     State(app): App,
+    Extension(caller): Extension<Caller>,
     InPath(Which { id }): InPath<Which>,
     _: Body<Nothing>,
 ) -> Reply {
     app.database
-        .write(move |store| store.interrupt_run(id).map(stopped).map_err(Problem::of_state))
+        .write(caller, move |store| store.interrupt_run(id).map(stopped).map_err(Problem::of_state))
         .await
 }
 
 pub(in crate::admin) async fn rerun(
     State(app): App,
+    Extension(caller): Extension<Caller>,
     InPath(Which { id }): InPath<Which>,
     _: Body<Nothing>,
 ) -> Reply {
     app.database
-        .write(move |store| store.fire_again(id).map(fired).map_err(Problem::of_state))
+        .write(caller, move |store| store.fire_again(id).map(fired).map_err(Problem::of_state))
         .await
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Reply, WithData, fired, listed, stopped, with_data};
-use crate::admin::access::Role;
+use crate::admin::access::{Caller, Role};
 use crate::admin::details::{self, TriggerDetails, UPCOMING, visible_data};
 use crate::admin::filters::{TriggerFilter, given};
 use crate::admin::input::{Body, InPath, Nothing, Params};
@@ -36,25 +36,28 @@ fn describe(store: &JobStore, key: &Key, role: Role) -> Answer<Json<WithData>> {
     let mut trigger = with_data(&details.info, data)?;
     trigger.fields["upcoming"] = json!(details.upcoming);
     trigger.fields["blocked_by"] = json!(details.blocked_by);
-    trigger.fields["pauses"] = json!(details.pauses);
     trigger.fields["has_handler"] = json!(details.has_handler);
     Ok(Json(trigger))
 }
 
 pub(in crate::admin) async fn fire(
     State(app): App,
+    Extension(caller): Extension<Caller>,
     InPath(key): InPath<Key>,
     _: Body<Nothing>,
 ) -> Reply {
-    app.database.write(|store| store.fire_trigger(key).map(fired).map_err(Problem::of_state)).await
+    app.database
+        .write(caller, |store| store.fire_trigger(key).map(fired).map_err(Problem::of_state))
+        .await
 }
 
 pub(in crate::admin) async fn interrupt(
     State(app): App,
+    Extension(caller): Extension<Caller>,
     InPath(key): InPath<Key>,
     _: Body<Nothing>,
 ) -> Reply {
-    app.database.write(|store| Ok(stopped(store.interrupt_trigger(key)?))).await
+    app.database.write(caller, |store| Ok(stopped(store.interrupt_trigger(key)?))).await
 }
 
 /// The only parts of a trigger that can be changed over HTTP.
@@ -122,12 +125,13 @@ pub(in crate::admin) async fn preview(
 
 pub(in crate::admin) async fn reschedule(
     State(app): App,
+    Extension(caller): Extension<Caller>,
     Extension(role): Extension<Role>,
     InPath(key): InPath<Key>,
     Body(edit): Body<Edit>,
 ) -> Answer<Json<WithData>> {
     app.database
-        .write(move |store| {
+        .write(caller, move |store| {
             let stored = details::trigger(store, &key)?.trigger;
             store.edit_trigger(&key, edit.parse(&stored)?)?;
             describe(store, &key, role)

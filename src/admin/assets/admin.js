@@ -148,7 +148,7 @@ main.addEventListener("change", ({ target }) => {
 
 let toastTimer = 0;
 
-/** @param {string} text @param {"done" | "refused"} kind */
+/** @param {string} text @param {"done" | "partly" | "refused"} kind */
 function tell(text, kind) {
   const toast = Object.assign(find("#toast", HTMLElement), { textContent: text, className: kind });
   clearTimeout(toastTimer);
@@ -184,21 +184,61 @@ function agreed(question, verb) {
 /** Buttons whose request is on its way: a double click must not fire twice. @type {WeakSet<Element>} */
 const busy = new WeakSet();
 
+/**
+ * Says what a button has done. What a resume has left paused stays on the screen for longer.
+ * @param {{ message?: string, still_paused?: number, pauses?: Pause[] }} answer
+ * @param {string} done What to say if the answer has no message
+ * @typedef {{ scope: string, name?: string | { group: string, name: string }, reason: string | null }} Pause
+ */
+function report({ message, still_paused, pauses = [] }, done) {
+  if (!still_paused) return tell(message ?? done, "done");
+  const named = pauses.slice(0, 3).map(({ scope, name = "triggers", reason }) => {
+    const what = `${scope.replace("_", " ")} ${typeof name === "string" ? name : `${name.group}.${name.name}`}`;
+    return reason ? `${what} (${reason.slice(0, 80)})` : what;
+  });
+  tell(`${message} Still in force: ${named.join("; ")}${pauses.length > named.length ? "; and more" : ""}.`, "partly");
+}
+
+/**
+ * Asks for a pause's reason and end. The form stays open, with what was typed, if `send` fails.
+ * @param {string} question
+ * @param {(terms: object) => Promise<void>} send
+ */
+function askForPause(question, send) {
+  const dialog = find("#pause", HTMLDialogElement);
+  const form = find("#pause form", HTMLFormElement);
+  const refusal = find("#pause-refusal", HTMLElement);
+  find("#pause-question", HTMLElement).textContent = question;
+  find("#pause-cancel", HTMLElement).onclick = () => dialog.close();
+  form.reset();
+  refusal.replaceChildren();
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    if (busy.has(form)) return;
+    busy.add(form);
+    try {
+      await send({ ...Object.fromEntries(fieldsOf(form)), time_zone: zoneMenu.value });
+      dialog.close();
+    } catch (error) {
+      refusal.textContent = reason(error);
+    }
+    busy.delete(form);
+    await refresh();
+  };
+  dialog.showModal();
+}
+
 main.addEventListener("click", async ({ target, detail: clicks }) => {
   const button = target instanceof Element ? target.closest("button") : null;
-  // Read now, as a refresh may change the button while the question is open.
-  const { post, ask, done, selection } = button?.dataset ?? {};
+  // Read now, as a refresh may change the button or the ticks while the question is open.
+  const { post, ask, done = "", selection, pause } = button?.dataset ?? {};
   if (!button || !post || busy.has(button) || clicks > 1) return;
+  const chosen = selection ? { triggers: ticked().map((box) => JSON.parse(box.dataset.trigger ?? "")) } : {};
+  const send = async (terms = {}) => report(await call("POST", post, { ...chosen, ...terms }), done);
+  if (pause !== undefined) return askForPause(ask ?? "", send);
   if (ask && !(await agreed(ask, button.title))) return;
   busy.add(button);
-  try {
-    const triggers = ticked().map((box) => JSON.parse(box.dataset.trigger ?? ""));
-    /** @type {{ changed?: number, message?: string }} */
-    const { changed, message } = await call("POST", post, selection ? { triggers } : undefined);
-    tell(message ?? done ?? `${selection} ${changed} of ${triggers.length} selected.`, "done");
-  } catch (error) {
-    tell(reason(error), "refused");
-  }
+  await send().catch((error) => tell(reason(error), "refused"));
   await refresh();
   busy.delete(button);
 });

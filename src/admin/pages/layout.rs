@@ -11,13 +11,17 @@ pub(super) enum Section {
     Triggers,
     Jobs,
     Runs,
+    Pauses,
+    Changes,
 }
 
-const SECTIONS: [(Section, &str, &str); 4] = [
+const SECTIONS: [(Section, &str, &str); 6] = [
     (Section::Overview, "overview", "Overview"),
     (Section::Triggers, "triggers", "Triggers"),
     (Section::Jobs, "jobs", "Jobs"),
     (Section::Runs, "runs", "Runs"),
+    (Section::Pauses, "pauses", "Pauses"),
+    (Section::Changes, "changes", "Changes"),
 ];
 
 /// `root` leads from the page's own address up to the mount path.
@@ -49,6 +53,28 @@ fn brand(root: &str) -> Markup {
 /// One card with no navigation, for visitors who may not be signed in.
 pub(super) fn plain(root: &str, title: &str, content: Markup) -> Markup {
     document(root, title, html! { main.plain { (brand(root)) div.card { (content) } } })
+}
+
+/// The form that every Pause button opens.
+fn pause_dialog() -> Markup {
+    html! {
+        dialog #pause aria-labelledby="pause-question" {
+            form {
+                p #pause-question {}
+                label.field { "Reason" input #pause-reason name="reason" maxlength="1000" autocomplete="off"; }
+                div.fields {
+                    label.field { "Until" input #pause-until name="until" placeholder="tomorrow at 9am" autocomplete="off"; }
+                    label.field { "Or for" input #pause-for name="for" placeholder="30m" autocomplete="off"; }
+                }
+                p.hint { "With neither, it lasts until it is resumed. A time is read in the zone that this page shows." }
+                p #pause-refusal .fault role="alert" {}
+                div.actions {
+                    button #pause-cancel type="button" { "Cancel" }
+                    button #pause-agree .primary { "Pause" }
+                }
+            }
+        }
+    }
 }
 
 /// A page whose `main` the script keeps up to date.
@@ -90,6 +116,7 @@ pub(super) fn page(view: &View, section: Section, title: &str, content: Markup) 
                 }
             }
         }
+        @if view.may_change() { (pause_dialog()) }
         script type="module" src="assets/admin.js" {}
     };
     document("", title, body)

@@ -24,8 +24,20 @@ pub(super) fn of_job(list: &str, job: &Key) -> String {
     link(list, &[("job_group", job.group()), ("job", job.name())])
 }
 
-pub(super) fn runs_of_trigger(key: &Key) -> String {
-    link("runs", &[("trigger_group", key.group()), ("trigger", key.name())])
+/// The page that shows what a scope holds.
+pub(super) fn scope(scope: &Scope) -> String {
+    match scope {
+        Scope::Trigger(key) => trigger(key),
+        Scope::Job(key) => of_job("triggers", key),
+        Scope::TriggerGroup(name) => group(name),
+        Scope::JobGroup(name) => link("triggers", &[("job_group", name)]),
+        Scope::All => "triggers".into(),
+    }
+}
+
+/// The list of `runs` or `changes`, for one trigger.
+pub(super) fn of_trigger(list: &str, key: &Key) -> String {
+    link(list, &[("trigger_group", key.group()), ("trigger", key.name())])
 }
 
 /// An API route of one of the `triggers` or `jobs`.

@@ -1,5 +1,6 @@
 //! The pages, rendered on the server. `maud` escapes everything that is written into them.
 
+pub(super) mod changes;
 mod chart;
 pub(super) mod failure;
 pub(super) mod jobs;
@@ -7,6 +8,7 @@ mod layout;
 mod links;
 pub(super) mod overview;
 mod parts;
+pub(super) mod pauses;
 pub(super) mod run;
 pub(super) mod runs;
 pub(super) mod sign_in;

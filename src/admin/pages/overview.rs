@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use super::layout::{Section, page};
 use super::parts::{self, Icon, icon};
 use super::view::{View, Visitor};
-use super::{chart, links, words};
+use super::{chart, links, pauses, words};
 use crate::admin::problem::Answer;
 use crate::admin::shared::App;
 use crate::{
@@ -36,7 +36,7 @@ fn render(store: &JobStore, view: &View) -> Answer<Markup> {
                 }
             }
         }
-        (parts::standing_pauses(view, &health.pauses))
+        (pauses::standing(store, view)?)
         (tiles(&health))
         div.pair {
             (chart::chart("Last 24 hours", &chart::by_hour(view, &counts), 4))

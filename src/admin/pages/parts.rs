@@ -55,6 +55,7 @@ impl Action {
     pub(super) fn pause(scope: &Scope) -> Self {
         let url = links::api_of_scope(scope, "pause");
         Self::new(Icon::Pause, "Pause", url, scope.to_string(), "Paused")
+            .ask(format!("Pause {scope}?"))
     }
 
     pub(super) fn resume(scope: &Scope) -> Self {
@@ -90,6 +91,7 @@ impl Render for Action {
     fn render(&self) -> Markup {
         html! {
             button type="button" data-post=(self.url) data-done=(self.done)
+                data-pause[matches!(self.icon, Icon::Pause)]
                 data-ask=[&self.question] aria-label={ (self.label) ": " (self.subject) }
                 title=(self.label) {
                 (icon(self.icon)) span { (self.label) }
@@ -98,35 +100,14 @@ impl Render for Action {
     }
 }
 
-/// Pause or resume, whichever applies, and fire.
+/// Makes or lifts the trigger's own pause, and fires. Other pauses have their own buttons.
 pub(super) fn trigger_actions(view: &View, info: &TriggerInfo) -> Markup {
     let scope = Scope::Trigger(info.trigger.key.clone());
+    let has_own_pause = info.pauses.iter().any(|pause| pause.scope == scope);
     html! {
         @if view.may_change() {
-            @if info.state.is_paused() { (Action::resume(&scope)) } @else { (Action::pause(&scope)) }
+            @if has_own_pause { (Action::resume(&scope)) } @else { (Action::pause(&scope)) }
             (Action::fire("triggers", &info.trigger.key))
-        }
-    }
-}
-
-/// A notice for each standing pause, with the button that lifts it.
-pub(super) fn standing_pauses(view: &View, pauses: &[Scope]) -> Markup {
-    const MOST: usize = 5;
-    html! {
-        @for scope in pauses.iter().take(MOST) {
-            div.notice.warn data-key={ "pause " (scope) } {
-                (icon(Icon::Pause))
-                p { strong { "Standing pause: " } (scope) ". New triggers in its scope start paused." }
-                @if view.may_change() {
-                    (Action::resume(scope).ask(format!("Resume {scope}? This lifts single pauses in it too.")))
-                }
-            }
-        }
-        @if pauses.len() > MOST {
-            div.notice.warn data-key="more pauses" {
-                (icon(Icon::Pause))
-                p { "And " (words::count((pauses.len() - MOST) as u64, "more paused group")) "." }
-            }
         }
     }
 }

@@ -14,7 +14,8 @@ use crate::admin::problem::{Answer, Problem};
 use crate::admin::shared::App;
 
 /// Where a sign-in may lead. Anything else could be another site.
-const PAGES: [&str; 6] = ["overview", "triggers", "trigger", "jobs", "runs", "run"];
+const PAGES: [&str; 8] =
+    ["overview", "triggers", "trigger", "jobs", "runs", "run", "pauses", "changes"];
 
 #[derive(Deserialize)]
 struct Credentials {
@@ -32,11 +33,11 @@ pub(in crate::admin) async fn submit(State(app): App, request: Request) -> Answe
     let Credentials { token, next } =
         serde_urlencoded::from_bytes(&input::body_bytes(request).await?)
             .map_err(|error| Problem::bad_request(format!("the form cannot be read: {error}")))?;
-    let Some(role) = app.access.role_of_token(&token) else {
+    let Some(caller) = app.access.caller_of_token(&token) else {
         let page = form("", &next, Some("That is not the token."));
         return Ok((StatusCode::UNAUTHORIZED, page).into_response());
     };
-    let cookie = app.access.sign_in(role, &headers)?;
+    let cookie = app.access.sign_in(caller, &headers)?;
     Ok(([(SET_COOKIE, cookie)], Redirect::to(destination(&next))).into_response())
 }
 

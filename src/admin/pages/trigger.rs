@@ -7,14 +7,16 @@ use maud::{Markup, html};
 use super::layout::{Section, page};
 use super::parts::{self, Icon, fact, icon};
 use super::view::{View, Visitor};
-use super::{links, runs, words};
+use super::{changes, links, pauses, runs, words};
 use crate::admin::details::{TriggerDetails, visible_data};
+use crate::admin::filters::ChangeFilter;
 use crate::admin::input::Params;
 use crate::admin::problem::Answer;
 use crate::admin::shared::App;
 use crate::{Job, JobStore, Key, RunQuery, Trigger, TriggerInfo, TriggerState};
 
 const RECENT_RUNS: usize = 10;
+const RECENT_CHANGES: usize = 10;
 const EXAMPLES: [&str; 4] =
     ["every 5m", "30 2 * * MON-FRI", "0 0 9 LW * ?", "every 15m from 09:00 to 17:00"];
 
@@ -29,6 +31,13 @@ pub(in crate::admin) async fn show(
 fn render(store: &JobStore, view: &View, key: &Key) -> Answer<Markup> {
     let details = TriggerDetails::load(store, key)?;
     let recent = store.runs(&RunQuery::new().trigger(key).limit(RECENT_RUNS))?;
+    let about = ChangeFilter {
+        trigger_group: key.group().into(),
+        trigger: key.name().into(),
+        limit: RECENT_CHANGES.to_string(),
+        ..ChangeFilter::default()
+    };
+    let record = about.find(store, &view.zone)?.rows;
     let info = &details.info;
     let content = html! {
         div.heading {
@@ -59,12 +68,16 @@ fn render(store: &JobStore, view: &View, key: &Key) -> Answer<Markup> {
             }
         }
         section.card data-key="runs" {
-            header { h2 { "Recent runs" } a href=(links::runs_of_trigger(key)) { "All its runs" } }
+            header { h2 { "Recent runs" } a href=(links::of_trigger("runs", key)) { "All its runs" } }
             @if recent.is_empty() {
                 (parts::empty(Icon::Clock, "No runs yet", html! { "Each run appears here with its error and output." }))
             } @else {
                 (runs::table(view, &recent, None))
             }
+        }
+        section.card data-key="changes" {
+            header { h2 { "Recent changes" } a href=(links::of_trigger("changes", key)) { "All its changes" } }
+            (changes::table(view, &record))
         }
     };
     Ok(page(view, Section::Triggers, &key.to_string(), content))
@@ -80,12 +93,7 @@ fn holds(view: &View, details: &TriggerDetails) -> Markup {
         @if let Some(error) = &info.error {
             (notice("bad", Icon::Alert, html! { strong { "It cannot fire: " } (error) }))
         }
-        @if info.state.is_paused() {
-            (notice("warn", Icon::Pause, html! {
-                strong { "Paused. " } "It does not fire until it is resumed; its misfire policy then decides about missed times."
-            }))
-            (parts::standing_pauses(view, &details.pauses))
-        }
+        @for pause in &info.pauses { (pauses::notice(view, pause)) }
         @if info.state.is_blocked() {
             (notice("busy", Icon::Clock, html! {
                 strong { "Blocked. " } "It must not overlap "

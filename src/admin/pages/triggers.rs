@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use super::layout::{Section, page};
 use super::parts::{self, Action, Icon, icon};
 use super::view::{View, Visitor};
-use super::{links, words};
+use super::{links, pauses, words};
 use crate::admin::filters::{LONGEST_NAME, Page, TriggerFilter, given, link};
 use crate::admin::input::Params;
 use crate::admin::problem::Answer;
@@ -40,7 +40,7 @@ fn render(
             h1 { "Triggers" }
             @if view.may_change() && !groups.is_empty() { (scope_actions(filter)) }
         }
-        (parts::standing_pauses(view, &store.pauses()?))
+        (pauses::standing(store, view)?)
         section.card data-key="list" {
             div.toolbar {
                 nav.tabs aria-label="State" {
@@ -59,7 +59,8 @@ fn render(
         @if view.may_change() {
             div #selection data-keep hidden {
                 span #selected {}
-                button type="button" data-post="api/triggers/pause" data-selection="Paused" {
+                button type="button" data-post="api/triggers/pause" data-selection="Paused"
+                    data-pause data-ask="Pause the selected triggers?" {
                     (icon(Icon::Pause)) "Pause"
                 }
                 button type="button" data-post="api/triggers/resume" data-selection="Resumed" {
@@ -98,7 +99,7 @@ fn scope_actions(filter: &TriggerFilter) -> Markup {
                 "Pause {scope}, whether listed here or not? Runs that are going will finish."
             )))
             (Action::resume(&scope).label(resume).ask(format!(
-                "Resume {scope}, whether listed here or not? This lifts single pauses too."
+                "Lift the pause of {scope}? What another pause holds stays paused."
             )))
         }
     }
@@ -183,6 +184,13 @@ fn row(view: &View, info: &TriggerInfo) -> Markup {
                     small.line.fault { (parts::excerpt(error)) }
                 } @else if trigger.job != *key {
                     small.line { "Job " (trigger.job) }
+                }
+                @for pause in &info.pauses {
+                    small.line {
+                        @if matches!(pause.scope, Scope::Trigger(_)) { "Its own pause" }
+                        @else { "Held by the pause of " a href=(address) { bdi { (pause.scope) } } }
+                        @if let Some(reason) = &pause.reason { ": " bdi { (parts::excerpt(reason)) } }
+                    }
                 }
             }
             td.state { (parts::state_badge(info.state)) }
