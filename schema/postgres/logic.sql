@@ -207,13 +207,11 @@ BEGIN
         IF had_own AND new_row.trigger_state = 'WAITING' THEN
             PERFORM quartzite_record('resume', 'trigger', old_row.trigger_group, old_row.trigger_name, NULL);
         END IF;
-        IF was_paused AND new_row.trigger_state = 'WAITING' THEN
-            new_row.resumed_time := moment;
-            new_row.skips_missed := 0;
-        END IF;
         -- The caller pauses it again if a standing pause covers it.
         IF was_paused AND new_row.trigger_state <> 'COMPLETE' THEN
             new_row.trigger_state := 'WAITING';
+            new_row.resumed_time := moment;
+            new_row.skips_missed := 0;
         END IF;
         new_row.pause_is_inherited := 0;
         new_row.reason := NULL;
@@ -347,7 +345,7 @@ BEGIN
         PERFORM quartzite_record('edit', 'trigger', OLD.trigger_group, OLD.trigger_name, format('trigger_state: %s -> COMPLETE', OLD.trigger_state));
     END IF;
     IF NEW.trigger_state NOT LIKE 'PAUSED%' AND (NEW.trigger_state <> 'COMPLETE' OR NEW.edit <> 'check' OR NEW.next_fire_time IS NOT NULL) THEN
-        IF quartzite_is_covered(NEW) THEN
+        IF EXISTS (SELECT 1 FROM quartzite_pauses) AND quartzite_is_covered(NEW) THEN
             NEW.trigger_state := 'PAUSED';
             NEW.pause_is_inherited := 1;
         END IF;
@@ -500,6 +498,10 @@ BEGIN
             quartzite_require_terms(NEW.reason, NEW.paused_by, NEW.until_time);
     IF TG_OP = 'UPDATE' THEN
         NEW.revision := OLD.revision + 1;
+        -- The author goes with the reason.
+        IF nullif(NEW.reason, OLD.reason) IS NOT NULL AND NEW.paused_by IS NOT DISTINCT FROM OLD.paused_by THEN
+            NEW.paused_by := current_user;
+        END IF;
         PERFORM quartzite_record('pause', NEW.scope, NEW.job_group, coalesce(NEW.job_name, NEW.name), quartzite_terms(NEW.reason, NEW.until_time))
         WHERE (NEW.reason, NEW.until_time) IS DISTINCT FROM (OLD.reason, OLD.until_time);
         RETURN NEW;
@@ -551,7 +553,7 @@ BEGIN
     FOR wanted IN SELECT * FROM (VALUES
         ('inserted', 'BEFORE INSERT', 'triggers', 'ROW', 'true', 'trigger_written()'),
         ('state_assigned', 'BEFORE UPDATE OF trigger_state', 'triggers', 'ROW',
-         'NEW.revision <= OLD.revision AND OLD.trigger_state LIKE ''PAUSED%''', 'cell_assigned(trigger_state)'),
+         'NEW.revision <= OLD.revision AND OLD.trigger_state LIKE ''PAUSED%'' AND NEW.trigger_state <> ''WAITING''', 'cell_assigned(trigger_state)'),
         ('until_assigned', 'BEFORE UPDATE OF until_time', 'triggers', 'ROW',
          'NEW.revision <= OLD.revision AND OLD.trigger_state LIKE ''PAUSED%''', 'cell_assigned(until_time)'),
         ('written', 'BEFORE UPDATE OF trigger_name, trigger_group, job_name, job_group, schedule, time_zone, start_time,

@@ -169,6 +169,8 @@ BEGIN
     SET revision = revision + 1, reason = nullif(trim(reason), ''), paused_by = nullif(trim(paused_by), ''),
         until_time = nullif(trim(until_time), ''), paused_time = coalesce(paused_time, (SELECT millis FROM quartzite_now))
     WHERE trim(NEW.trigger_state) LIKE 'PAUSED%' AND trigger_id = NEW.trigger_id;
+    UPDATE quartzite_triggers SET revision = revision + 1, reason = NULL, paused_by = NULL, until_time = NULL
+    WHERE coalesce(NEW.reason, NEW.paused_by, NEW.until_time) IS NOT NULL AND trigger_id = NEW.trigger_id AND trigger_state NOT LIKE 'PAUSED%';
     UPDATE quartzite_triggers SET revision = revision + 1, trigger_state = 'PAUSED', pause_is_inherited = 1
     WHERE EXISTS (SELECT 1 FROM quartzite_pauses) AND trigger_id = NEW.trigger_id
       AND trigger_state NOT LIKE 'PAUSED%' AND trigger_state <> 'COMPLETE'
@@ -184,21 +186,27 @@ BEGIN
     SELECT RAISE(ABORT, 'the row has changed since it was read; read it again, or set only the cells that you mean to change');
 END;
 
--- This writes its own record, and not through quartzite_record, since a blanket pause should be quick.
+-- A blanket pause should be quick. So this writes its own record, and leaves to the next trigger the
+-- cells that few statements set: each cell that an UPDATE names costs time, even if no row matches.
 CREATE TRIGGER quartzite_trigger_paused AFTER UPDATE OF trigger_state ON quartzite_triggers
 WHEN NEW.revision IS OLD.revision AND trim(NEW.trigger_state) LIKE 'PAUSED%' AND NOT (OLD.trigger_state LIKE 'PAUSED%' AND NOT OLD.pause_is_inherited)
 BEGIN
-    UPDATE quartzite_triggers
-    SET revision = revision + 1, pause_is_inherited = 0, paused_time = (SELECT millis FROM quartzite_now),
-        reason = nullif(trim(NEW.reason), ''), paused_by = nullif(trim(NEW.paused_by), '')
+    UPDATE quartzite_triggers SET revision = revision + 1, pause_is_inherited = 0, paused_time = (SELECT millis FROM quartzite_now)
     WHERE trigger_id = NEW.trigger_id;
-    UPDATE quartzite_triggers
-    SET revision = revision + 1, edit = coalesce(edit, 'check'), trigger_state = upper(trim(trigger_state)), until_time = nullif(trim(NEW.until_time), '')
-    WHERE (NEW.trigger_state <> 'PAUSED' COLLATE BINARY OR NEW.until_time IS NOT NULL) AND trigger_id = NEW.trigger_id;
     INSERT INTO quartzite_change_log (change_time, source, action, subject_kind, subject_group, subject_name, detail)
     VALUES ((SELECT millis FROM quartzite_now), 'sql', 'pause', 'trigger', OLD.trigger_group, OLD.trigger_name,
             nullif(substr(coalesce('; reason: ' || nullif(trim(NEW.reason), ''), '')
                           || coalesce('; until: ' || datetime(nullif(trim(NEW.until_time), '') / 1000, 'unixepoch'), ''), 3), ''));
+END;
+
+CREATE TRIGGER quartzite_trigger_paused_with_terms AFTER UPDATE OF trigger_state ON quartzite_triggers
+WHEN NEW.revision IS OLD.revision AND (NEW.trigger_state <> 'PAUSED' COLLATE BINARY OR coalesce(NEW.reason, NEW.paused_by, NEW.until_time) IS NOT NULL)
+ AND trim(NEW.trigger_state) LIKE 'PAUSED%' AND NOT (OLD.trigger_state LIKE 'PAUSED%' AND NOT OLD.pause_is_inherited)
+BEGIN
+    UPDATE quartzite_triggers
+    SET revision = revision + 1, edit = coalesce(edit, 'check'), trigger_state = upper(trim(trigger_state)),
+        reason = nullif(trim(NEW.reason), ''), paused_by = nullif(trim(NEW.paused_by), ''), until_time = nullif(trim(NEW.until_time), '')
+    WHERE trigger_id = NEW.trigger_id;
 END;
 
 -- On a row that has a pause of its own, it matters which cells a statement assigns, even to the values
@@ -234,41 +242,56 @@ BEGIN
     FROM quartzite_triggers WHERE trigger_id = NEW.trigger_id AND (reason IS NOT OLD.reason OR until_time IS NOT OLD.until_time);
 END;
 
--- Terms with no pause to belong to would pass to a later one, so the scheduler clears them.
+-- The scheduler must learn of a new end. Terms with no pause to belong to would pass to a later one.
 CREATE TRIGGER quartzite_trigger_terms_edited AFTER UPDATE OF reason, paused_by, until_time ON quartzite_triggers
 WHEN NEW.revision IS OLD.revision AND coalesce(NEW.reason, NEW.paused_by, NEW.until_time) IS NOT NULL
 BEGIN
     UPDATE quartzite_triggers SET revision = revision + 1, edit = coalesce(edit, 'check') WHERE trigger_id = NEW.trigger_id;
+    UPDATE quartzite_triggers SET revision = revision + 1, reason = NULL, paused_by = NULL, until_time = NULL
+    WHERE trigger_id = NEW.trigger_id AND NOT (OLD.trigger_state LIKE 'PAUSED%' AND NOT OLD.pause_is_inherited)
+      AND (pause_is_inherited OR coalesce(trim(trigger_state), '') NOT LIKE 'PAUSED%');
 END;
 
--- WAITING lifts the row's own pause, and COMPLETE ends the trigger. The other states are the scheduler's.
+-- WAITING lifts the row's own pause. A next time that is given with it did not come during the pause.
+CREATE TRIGGER quartzite_trigger_resumed AFTER UPDATE OF trigger_state ON quartzite_triggers
+WHEN NEW.revision IS OLD.revision AND OLD.trigger_state LIKE 'PAUSED%' AND coalesce(upper(trim(NEW.trigger_state)), '') IN ('WAITING', '')
+BEGIN
+    UPDATE quartzite_triggers
+    SET revision = revision + 1, edit = coalesce(edit, 'check'), paused_time = NULL, skips_missed = 0,
+        pause_is_inherited = CASE WHEN EXISTS (SELECT 1 FROM quartzite_pauses)
+                                  THEN EXISTS (SELECT 1 FROM quartzite_pauses_over WHERE trigger_id = NEW.trigger_id) ELSE 0 END,
+        resumed_time = CASE WHEN nullif(next_fire_time, OLD.next_fire_time) IS NULL THEN (SELECT millis FROM quartzite_now) END
+    WHERE trigger_id = NEW.trigger_id;
+    INSERT INTO quartzite_change_log (change_time, source, action, subject_kind, subject_group, subject_name)
+    SELECT millis, 'sql', 'resume', 'trigger', OLD.trigger_group, OLD.trigger_name FROM quartzite_now WHERE NOT OLD.pause_is_inherited;
+END;
+
+-- Only WAITING and COMPLETE take a row out of a pause; the other states are the scheduler's. The last
+-- condition passes over a plain resume, which leaves nothing to do here.
 CREATE TRIGGER quartzite_trigger_state_edited AFTER UPDATE OF trigger_state ON quartzite_triggers
-WHEN NEW.trigger_state IS NOT OLD.trigger_state COLLATE BINARY AND NEW.revision IS OLD.revision
+WHEN NEW.revision IS OLD.revision AND NEW.trigger_state IS NOT OLD.trigger_state COLLATE BINARY
  AND coalesce(trim(NEW.trigger_state), '') NOT LIKE 'PAUSED%'
+ AND NOT (OLD.trigger_state LIKE 'PAUSED%' AND NEW.trigger_state IS 'WAITING' COLLATE BINARY
+          AND coalesce(NEW.reason, NEW.paused_by, NEW.until_time) IS NULL AND NOT EXISTS (SELECT 1 FROM quartzite_pauses))
 BEGIN
     UPDATE quartzite_triggers
     SET revision = revision + 1, edit = coalesce(edit, 'check'),
-        trigger_state = CASE WHEN upper(trim(trigger_state)) = 'COMPLETE' THEN 'COMPLETE'
+        trigger_state = CASE WHEN upper(trim(NEW.trigger_state)) = 'COMPLETE' THEN 'COMPLETE'
                              WHEN OLD.trigger_state NOT LIKE 'PAUSED%' THEN coalesce(nullif(upper(trim(trigger_state)), ''), 'WAITING')
-                             WHEN coalesce(nullif(upper(trim(trigger_state)), ''), 'WAITING') <> 'WAITING' THEN OLD.trigger_state
-                             WHEN EXISTS (SELECT 1 FROM quartzite_pauses)
-                                  AND EXISTS (SELECT 1 FROM quartzite_pauses_over WHERE trigger_id = NEW.trigger_id) THEN OLD.trigger_state
+                             WHEN coalesce(upper(trim(NEW.trigger_state)), '') NOT IN ('WAITING', '') THEN OLD.trigger_state
+                             WHEN EXISTS (SELECT 1 FROM quartzite_pauses_over WHERE trigger_id = NEW.trigger_id) THEN OLD.trigger_state
                              ELSE 'WAITING' END
     WHERE trigger_id = NEW.trigger_id;
-    UPDATE quartzite_triggers
-    SET revision = revision + 1, pause_is_inherited = trigger_state LIKE 'PAUSED%', resumed_time = (SELECT millis FROM quartzite_now), skips_missed = 0,
-        reason = NULL, paused_by = NULL, until_time = NULL, paused_time = NULL
-    WHERE OLD.trigger_state LIKE 'PAUSED%' AND coalesce(nullif(upper(trim(NEW.trigger_state)), ''), 'WAITING') IN ('WAITING', 'COMPLETE')
-      AND trigger_id = NEW.trigger_id;
-    INSERT INTO quartzite_change_log (change_time, source, action, subject_kind, subject_group, subject_name)
-    SELECT millis, 'sql', 'resume', 'trigger', OLD.trigger_group, OLD.trigger_name FROM quartzite_now
-    WHERE OLD.trigger_state LIKE 'PAUSED%' AND NOT OLD.pause_is_inherited AND coalesce(nullif(upper(trim(NEW.trigger_state)), ''), 'WAITING') = 'WAITING';
+    UPDATE quartzite_triggers SET revision = revision + 1, reason = NULL, paused_by = NULL, until_time = NULL
+    WHERE coalesce(NEW.reason, NEW.paused_by, NEW.until_time) IS NOT NULL
+      AND coalesce(upper(trim(NEW.trigger_state)), '') IN ('WAITING', '', 'COMPLETE') AND trigger_id = NEW.trigger_id;
 END;
 
 CREATE TRIGGER quartzite_trigger_ended AFTER UPDATE OF trigger_state ON quartzite_triggers
 WHEN trim(NEW.trigger_state) LIKE 'COMPLETE' AND OLD.trigger_state <> 'COMPLETE' AND NEW.revision IS OLD.revision
 BEGIN
-    UPDATE quartzite_triggers SET revision = revision + 1, edit = 'check', deferred_edit = NULL, next_fire_time = NULL, retired = 1
+    UPDATE quartzite_triggers
+    SET revision = revision + 1, edit = 'check', deferred_edit = NULL, next_fire_time = NULL, retired = 1, pause_is_inherited = 0, paused_time = NULL
     WHERE trigger_id = NEW.trigger_id;
     INSERT INTO quartzite_call_record (action, subject_kind, subject_group, subject_name, detail)
     VALUES ('edit', 'trigger', OLD.trigger_group, OLD.trigger_name, '; trigger_state: ' || OLD.trigger_state || ' -> COMPLETE');
@@ -350,6 +373,7 @@ BEGIN
     WHERE OLD.trigger_state LIKE 'PAUSED%' AND root_trigger = OLD.trigger_id AND wait_reason = 'pause';
     UPDATE quartzite_pending_runs SET wait_reason = 'recheck' WHERE trigger_id = OLD.trigger_id;
     DELETE FROM quartzite_saved_states WHERE owner_id = OLD.trigger_id;
+    DELETE FROM quartzite_assigned WHERE cell = 'taken key';
     INSERT INTO quartzite_call_record (action, subject_kind, subject_group, subject_name)
     VALUES ('remove', 'trigger', OLD.trigger_group, OLD.trigger_name);
 END;
@@ -443,7 +467,43 @@ BEGIN
     INSERT INTO quartzite_call_job_changed (job_group, job_name, has_chain)
     VALUES (OLD.job_group, OLD.job_name, coalesce(OLD.on_success, OLD.on_failure) IS NOT NULL);
     DELETE FROM quartzite_saved_states WHERE owner_id = -OLD.job_id;
+    DELETE FROM quartzite_assigned WHERE cell = 'taken key';
     INSERT INTO quartzite_call_record (action, subject_kind, subject_group, subject_name) VALUES ('remove', 'job', OLD.job_group, OLD.job_name);
+END;
+
+-- Rows that REPLACE displaces
+--
+-- It fires no delete trigger, unless recursive triggers are on. So each INSERT notes whether its key is
+-- taken, and if it goes through, the old row is recorded as removed. Under OR IGNORE the note is left,
+-- and the next INSERT clears it.
+
+CREATE TRIGGER quartzite_trigger_displacing BEFORE INSERT ON quartzite_triggers
+WHEN EXISTS (SELECT 1 FROM quartzite_assigned)
+  OR EXISTS (SELECT 1 FROM quartzite_triggers WHERE trigger_group = NEW.trigger_group AND trigger_name = NEW.trigger_name)
+BEGIN
+    DELETE FROM quartzite_assigned;
+    INSERT INTO quartzite_assigned (cell)
+    SELECT 'taken key' FROM quartzite_triggers WHERE trigger_group = NEW.trigger_group AND trigger_name = NEW.trigger_name;
+END;
+
+CREATE TRIGGER quartzite_trigger_displaced AFTER INSERT ON quartzite_triggers
+WHEN 'taken key' IN quartzite_assigned AND NOT EXISTS (SELECT 1 FROM quartzite_meta WHERE name = 'own')
+BEGIN
+    DELETE FROM quartzite_assigned;
+    INSERT INTO quartzite_call_record (action, subject_kind, subject_group, subject_name) VALUES ('remove', 'trigger', NEW.trigger_group, NEW.trigger_name);
+END;
+
+CREATE TRIGGER quartzite_job_displacing BEFORE INSERT ON quartzite_jobs
+BEGIN
+    DELETE FROM quartzite_assigned WHERE cell = 'taken key';
+    INSERT INTO quartzite_assigned (cell) SELECT 'taken key' FROM quartzite_jobs WHERE job_group = NEW.job_group AND job_name = NEW.job_name;
+END;
+
+CREATE TRIGGER quartzite_job_displaced AFTER INSERT ON quartzite_jobs
+WHEN 'taken key' IN quartzite_assigned AND NOT EXISTS (SELECT 1 FROM quartzite_meta WHERE name = 'own')
+BEGIN
+    DELETE FROM quartzite_assigned;
+    INSERT INTO quartzite_call_record (action, subject_kind, subject_group, subject_name) VALUES ('remove', 'job', NEW.job_group, NEW.job_name);
 END;
 
 -- Calendars
@@ -560,6 +620,9 @@ CREATE TRIGGER quartzite_pause_edited AFTER UPDATE ON quartzite_pauses
 WHEN NEW.revision IS OLD.revision
 BEGIN
     INSERT INTO quartzite_call_tidy_pause (id) VALUES (NEW.pause_id);
+    -- The author goes with the reason.
+    UPDATE quartzite_pauses SET revision = revision + 1, paused_by = NULL
+    WHERE pause_id = NEW.pause_id AND reason IS NOT NULL AND reason IS NOT OLD.reason AND paused_by IS OLD.paused_by;
     INSERT INTO quartzite_call_record (action, subject_kind, subject_group, subject_name, detail)
     SELECT 'pause', scope, job_group, coalesce(job_name, name),
            coalesce('; reason: ' || reason, '') || coalesce('; until: ' || datetime(until_time / 1000, 'unixepoch'), '')

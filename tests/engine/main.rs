@@ -26,6 +26,7 @@ mod listeners;
 mod migrating;
 #[cfg(feature = "postgres")]
 mod open_transactions;
+mod pauses;
 mod pausing;
 mod quartz_traces;
 mod replacing;

@@ -364,6 +364,9 @@ fn an_old_shell_can_read_and_edit_a_live_file() {
     shell("UPDATE quartzite_triggers SET schedule = 'every 7s'; UPDATE quartzite_jobs SET max_retries = 1").unwrap();
     shell("INSERT INTO quartzite_pauses (scope) VALUES ('all'); DELETE FROM quartzite_pauses")
         .unwrap();
+    assert_eq!(db.state("a"), "PAUSED");
+    shell("UPDATE quartzite_triggers SET trigger_state = 'WAITING' WHERE trigger_name = 'a'")
+        .unwrap();
     world.run(5);
     assert_eq!((world.starts("a"), world.starts("b")), (vec![0, 14], vec![0, 5, 10, 14]));
     assert_fails(

@@ -108,7 +108,8 @@ pub(crate) trait Pauses {
     /// The triggers in a scope that have a pause of their own.
     fn own_pauses(&mut self, scope: &Scope, limit: usize) -> Result<Vec<(Key, Terms)>>;
 
-    /// Takes those away. The triggers stay paused until `resume_triggers`.
+    /// Takes those away. The triggers stay paused until `resume_triggers`. One that may have finished is
+    /// marked for a check, since a standing pause does not hold it.
     fn lift_own_pauses(&mut self, scope: &Scope) -> Result<()>;
 
     /// Lets the scope's paused triggers through every standing pause that there is now.
@@ -262,7 +263,8 @@ impl<T: Portable> Pauses for T {
         let (condition, params) = in_scope(scope, &[]);
         let sql = format!(
             "UPDATE quartzite_triggers
-             SET revision = revision + 1, pause_is_inherited = 1, reason = NULL, paused_by = NULL, paused_time = NULL, until_time = NULL
+             SET revision = revision + 1, pause_is_inherited = 1, reason = NULL, paused_by = NULL, paused_time = NULL, until_time = NULL,
+                 edit = coalesce(edit, CASE WHEN next_fire_time IS NULL THEN 'check' END)
              WHERE {condition} AND {IS_PAUSED} AND pause_is_inherited = 0"
         );
         self.submit(&sql, &params)

@@ -86,18 +86,30 @@ pub(crate) fn load<'p>(
 
 /// The standing pauses that are in force over a place.
 pub(crate) fn standing(txn: &mut Txn<'_>, place: Place<'_>) -> Result<Vec<PauseRow>> {
+    let mut pauses = stored(txn, place)?;
+    pauses.retain(|pause| !pause.terms.has_ended(txn.now));
+    Ok(pauses)
+}
+
+/// The latest end that has come, among the standing pauses over a place that are not yet lifted.
+pub(crate) fn latest_end(txn: &mut Txn<'_>, place: Place<'_>) -> Result<Option<i64>> {
+    let ends = stored(txn, place)?.into_iter().filter_map(|pause| pause.terms.until);
+    Ok(ends.filter(|&end| end <= txn.now).max())
+}
+
+/// The standing pauses over a place, with those whose end has come.
+fn stored(txn: &mut Txn<'_>, place: Place<'_>) -> Result<Vec<PauseRow>> {
     load(txn, [place])?;
-    let in_force =
-        |pause: &&PauseRow| pause.id > place.let_through && !pause.terms.has_ended(txn.now);
+    let catches = |pause: &&PauseRow| pause.id > place.let_through;
     Ok(match &txn.cache.pauses {
         KnownPauses::Unread => Vec::new(),
         KnownPauses::All(all) => {
-            all.iter().filter(|pause| place.is_in(&pause.scope)).filter(in_force).cloned().collect()
+            all.iter().filter(|pause| place.is_in(&pause.scope)).filter(catches).cloned().collect()
         }
         KnownPauses::ByScope(known) => place
             .scopes()
             .filter_map(|scope| known.get(&scope)?.as_ref())
-            .filter(in_force)
+            .filter(catches)
             .cloned()
             .collect(),
     })

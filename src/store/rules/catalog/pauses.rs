@@ -3,6 +3,7 @@
 //! Each pause is a fact of its own, and only a resume of the same scope lifts it. A trigger whose
 //! state is paused has a pause of its own unless the row says that it has only inherited one.
 
+use super::coverage::Place;
 use super::{coverage, follow_ups, lookup, marked, reconcile, record};
 use crate::clock::{instant, millis};
 use crate::model::{ChangeAction, Key, Pause, PauseEnd, PauseInfo, Resume, Resumed, Scope, limits};
@@ -234,9 +235,13 @@ pub(crate) fn end_those_due(txn: &mut Txn<'_>) -> Result<Option<i64>> {
 
         let mut rows = txn.tx.triggers(PickTriggers::PausedUntil { time: txn.now, limit })?;
         txn.budget.spend(rows.iter().map(TriggerRow::bytes));
+        coverage::load(txn, rows.iter().map(Place::of_trigger))?;
         for row in &mut rows {
             if let Some(until) = row.end_own_pause(txn.now) {
                 record::end_of_pause(txn, &Scope::Trigger(row.trigger.key.clone()), until)?;
+                // A standing pause may have held it for longer, and ended unseen too.
+                let other_end = coverage::latest_end(txn, Place::of_trigger(row))?;
+                row.pause.resumed = row.pause.resumed.max(other_end);
             }
         }
         reconcile::and_save(txn, &mut rows)?;
