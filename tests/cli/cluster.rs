@@ -44,6 +44,8 @@ fn each_command_and_page_works_on_postgres() {
         ("runs?since=1h30m", "Größe"),
         ("run?id=1", "[]"),
         ("api/triggers?search=GR", "PAUSED"),
+        ("pauses", "trigger group ops"),
+        ("changes?trigger=ops.Gr%C3%B6%C3%9Fe", "@daily"),
         ("metrics", "quartzite_"),
     ] {
         let request = agent.get(format!("http://{address}{path}"));
@@ -53,7 +55,9 @@ fn each_command_and_page_works_on_postgres() {
         assert!(body.contains(words) && !body.contains(PASSWORD), "{path}: {body}");
     }
 
-    says("resume --all", "Resumed 1 trigger");
+    says("resume --all", "quartzite resume --group ops");
+    says("resume --group ops", "Resumed 1 trigger");
+    says("changes Größe", "trigger group ops");
     says("remove Größe", "Removed");
     says("history ops.Größe", "SUCCEEDED");
 }

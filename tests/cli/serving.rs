@@ -60,7 +60,8 @@ fn copy_fills_an_empty_store_and_refuses_any_other() {
     assert_eq!(folder.files(), [""; 0]);
     folder.add_script("job", "true");
     folder.ok("pause job");
-    assert_eq!(folder.json("copy quartzite.db new.db")["rows"], 2);
+    // The job, the trigger, and the record of the pause.
+    assert_eq!(folder.json("copy quartzite.db new.db")["rows"], 3);
     assert!(folder.ok("--db new.db list").contains("PAUSED"));
     folder.refuses("copy quartzite.db new.db", "not empty");
 }
