@@ -286,7 +286,8 @@ BEGIN
           OR (coalesce(NEW.prev_fire_time, 0) < OLD.prev_fire_time AND NEW.next_fire_time <= OLD.prev_fire_time) THEN
         PERFORM quartzite_require_fresh(OLD.revision, -1);
     END IF;
-    NEW.revision       := coalesce(OLD.revision + 1, 0);
+    -- An INSERT keeps the revision that it was given, since ON CONFLICT may pass it on to an UPDATE.
+    NEW.revision       := coalesce(OLD.revision + 1, NEW.revision, 0);
     NEW.trigger_name   := quartzite_trim(NEW.trigger_name);
     NEW.trigger_group  := coalesce(nullif(quartzite_trim(NEW.trigger_group), ''), 'DEFAULT');
     NEW.job_name       := quartzite_trim(NEW.job_name);
@@ -369,7 +370,7 @@ END $$;
 CREATE OR REPLACE FUNCTION quartzite_on_job_written() RETURNS TRIGGER LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     PERFORM quartzite_require_fresh(OLD.revision, NEW.revision);
-    NEW.revision         := coalesce(OLD.revision + 1, 0);
+    NEW.revision         := coalesce(OLD.revision + 1, NEW.revision, 0);
     NEW.is_acyclic       := 0;
     NEW.job_name         := quartzite_trim(NEW.job_name);
     NEW.job_group        := coalesce(nullif(quartzite_trim(NEW.job_group), ''), 'DEFAULT');
@@ -429,13 +430,14 @@ END $$;
 
 -- Calendars
 
--- One new version serves all the rows of a statement.
+-- One new version serves all the rows of a statement. The statements of one message share their
+-- timestamp, even if there is a commit between them.
 CREATE OR REPLACE FUNCTION quartzite_calendar_changed(named TEXT, detail TEXT) RETURNS VOID LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     PERFORM quartzite_require_new_snapshots('quartzite_calendars'), pg_advisory_xact_lock(quartzite_lock_key('', named));
     INSERT INTO quartzite_calendar_versions AS old_version (calendar_name, version) VALUES (named, (random() * 9e18)::BIGINT)
     ON CONFLICT (calendar_name) DO UPDATE SET version = excluded.version, statement_time = statement_timestamp()
-    WHERE old_version.statement_time <> statement_timestamp();
+    WHERE old_version.statement_time <> statement_timestamp() OR old_version.xmin::TEXT::BIGINT <> txid_current() % 4294967296;
     IF FOUND THEN
         PERFORM quartzite_follow_up('calendar', '', named);
     END IF;

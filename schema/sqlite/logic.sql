@@ -125,7 +125,7 @@ END;
 -- Triggers
 
 CREATE TRIGGER quartzite_trigger_inserting BEFORE INSERT ON quartzite_triggers
-WHEN NEW.revision > 0 OR EXISTS (SELECT 1 FROM quartzite_pending_runs)
+WHEN NEW.trigger_id > 0 OR EXISTS (SELECT 1 FROM quartzite_pending_runs)
 BEGIN
     SELECT RAISE(ABORT, 'the row has changed since it was read; read it again, or set only the cells that you mean to change')
     FROM quartzite_triggers WHERE trigger_id = NEW.trigger_id AND revision > NEW.revision;
@@ -427,6 +427,12 @@ BEGIN
     VALUES (NEW.job_id, trim(NEW.job_group, char(65279, 13)), trim(NEW.job_name, char(65279, 13)));
 END;
 
+CREATE TRIGGER quartzite_job_replacing BEFORE INSERT ON quartzite_jobs
+BEGIN
+    SELECT RAISE(ABORT, 'the row has changed since it was read; read it again, or set only the cells that you mean to change')
+    FROM quartzite_jobs WHERE job_id = NEW.job_id AND revision > NEW.revision;
+END;
+
 CREATE TRIGGER quartzite_job_stale BEFORE UPDATE OF revision ON quartzite_jobs
 WHEN NEW.revision < OLD.revision
 BEGIN
@@ -605,6 +611,12 @@ BEGIN
     SELECT 'pause', scope, job_group, coalesce(job_name, name),
            coalesce('; reason: ' || reason, '') || coalesce('; until: ' || datetime(until_time / 1000, 'unixepoch'), '')
     FROM quartzite_pauses WHERE pause_id = NEW.pause_id;
+END;
+
+CREATE TRIGGER quartzite_pause_replacing BEFORE INSERT ON quartzite_pauses
+BEGIN
+    SELECT RAISE(ABORT, 'the row has changed since it was read; read it again, or set only the cells that you mean to change')
+    FROM quartzite_pauses WHERE pause_id = NEW.pause_id AND revision > NEW.revision;
 END;
 
 CREATE TRIGGER quartzite_pause_editing BEFORE UPDATE ON quartzite_pauses

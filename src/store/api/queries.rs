@@ -176,7 +176,7 @@ impl JobStore {
 
 /// Rows as they will be once a scheduler has caught up with edits, and with pauses that have ended.
 fn describe(txn: &mut Txn<'_>, rows: Vec<TriggerRow>) -> Result<Vec<TriggerInfo>> {
-    let has_follow_ups = !txn.tx.follow_ups(1)?.is_empty();
+    let has_follow_ups = txn.tx.has_follow_ups()?;
     coverage::load(txn, rows.iter().map(Place::of_trigger))?;
     let describe_one = |mut row: TriggerRow| {
         let pauses = coverage::of_trigger(txn, &row)?;

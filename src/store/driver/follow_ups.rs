@@ -1,6 +1,8 @@
 //! Follow-ups: edits that touch many rows, and the walk through those rows by id.
 
-use super::portable::{Param, Portable, args};
+use std::time::Duration;
+
+use super::portable::{Param, Portable, Selected, args};
 use crate::Result;
 use crate::model::Key;
 use crate::model::keyword::keyword;
@@ -56,6 +58,21 @@ impl FollowUp {
     }
 }
 
+/// The two lines in which follow-ups wait.
+#[derive(Clone, Copy)]
+pub(crate) enum Line {
+    Walks,
+    /// Those for rows that were locked when a walk passed them.
+    LockedRows,
+}
+
+/// The most that one stretch of a walk may take.
+#[derive(Clone, Copy)]
+pub(crate) struct Reach {
+    pub rows: usize,
+    pub time: Duration,
+}
+
 /// One stretch of a walk.
 #[derive(Debug, Default)]
 pub(crate) struct Stretch {
@@ -68,7 +85,9 @@ pub(crate) struct Stretch {
 /// Statements on follow-ups.
 pub(crate) trait FollowUps {
     /// The ones that have waited longest, each with its id.
-    fn follow_ups(&mut self, limit: usize) -> Result<Vec<(i64, FollowUp)>>;
+    fn follow_ups(&mut self, line: Line, limit: usize) -> Result<Vec<(i64, FollowUp)>>;
+
+    fn has_follow_ups(&mut self) -> Result<bool>;
 
     /// Puts one at the end of the line.
     fn insert_follow_up(&mut self, follow_up: &FollowUp) -> Result<()>;
@@ -81,16 +100,20 @@ pub(crate) trait FollowUps {
     /// When the earliest edit of a calendar was made that has not reached all its triggers.
     fn calendar_edit_time(&mut self, name: &str) -> Result<Option<i64>>;
 
-    /// Passes over up to `limit` rows. Times after `future` cannot have been read from a right clock.
+    /// Passes over the next rows. Times after `future` cannot have been read from a right clock.
     /// Locks nothing.
-    fn walk(&mut self, follow_up: &FollowUp, future: i64, limit: usize) -> Result<Stretch>;
+    fn walk(&mut self, follow_up: &FollowUp, future: i64, reach: Reach) -> Result<Stretch>;
 }
 
 impl<T: Portable> FollowUps for T {
-    fn follow_ups(&mut self, limit: usize) -> Result<Vec<(i64, FollowUp)>> {
-        let sql = "SELECT follow_up_id, subject, subject_group, subject_name, edit_time, after_id, last_id
-                   FROM quartzite_follow_ups ORDER BY follow_up_id LIMIT $1 /*SKIP LOCKED*/";
-        self.select(sql, args![limit], |mut cells| {
+    fn follow_ups(&mut self, line: Line, limit: usize) -> Result<Vec<(i64, FollowUp)>> {
+        let last = match line {
+            Line::Walks => "NULL",
+            Line::LockedRows => "NOT NULL",
+        };
+        let sql = format!("SELECT follow_up_id, subject, subject_group, subject_name, edit_time, after_id, last_id
+                   FROM quartzite_follow_ups WHERE last_id IS {last} ORDER BY follow_up_id LIMIT $1 /*SKIP LOCKED*/");
+        self.select(&sql, args![limit], |mut cells| {
             let (id, kind) = (cells.int(), cells.keyword().unwrap_or(FollowUpKind::AllTriggers));
             let subject = Key::exact(&cells.text(), &cells.text());
             (
@@ -104,6 +127,10 @@ impl<T: Portable> FollowUps for T {
                 },
             )
         })
+    }
+
+    fn has_follow_ups(&mut self) -> Result<bool> {
+        Ok(self.select_int("SELECT 1 FROM quartzite_follow_ups LIMIT 1", &[])?.is_some())
     }
 
     fn insert_follow_up(&mut self, follow_up: &FollowUp) -> Result<()> {
@@ -132,7 +159,7 @@ impl<T: Portable> FollowUps for T {
         self.select_int(sql, args![name])
     }
 
-    fn walk(&mut self, follow_up: &FollowUp, future: i64, limit: usize) -> Result<Stretch> {
+    fn walk(&mut self, follow_up: &FollowUp, future: i64, reach: Reach) -> Result<Stretch> {
         const TRIGGERS: [&str; 3] =
             ["trigger_id", "quartzite_triggers", "trigger_id > $1 ORDER BY trigger_id"];
         const RUNS: [&str; 3] = ["run_id", "quartzite_pending_runs", "run_id > $1 ORDER BY run_id"];
@@ -148,7 +175,7 @@ impl<T: Portable> FollowUps for T {
                  AND (SELECT 1 FROM quartzite_pauses_over p WHERE p.trigger_id = quartzite_triggers.trigger_id LIMIT 1) IS NULL",
                 &[],
             ),
-            FollowUpKind::ClockTriggers => (TRIGGERS, "prev_fire_time > $4 OR dropped_time > $4 OR edit_time > $4", args![future]),
+            FollowUpKind::ClockTriggers => (TRIGGERS, "prev_fire_time > $4 OR dropped_time > $4 OR edit_time > $4 OR resumed_time > $4", args![future]),
             FollowUpKind::Zones => (TRIGGERS, "time_zone <> 'UTC' AND next_fire_time IS NOT NULL", &[]),
             FollowUpKind::AllTriggers => (TRIGGERS, "1 = 1", &[]),
             FollowUpKind::JobRuns => (RUNS, "job_group = $4 AND job_name = $5", args![group, name]),
@@ -169,13 +196,15 @@ impl<T: Portable> FollowUps for T {
         let sql = format!(
             "SELECT {id}, CASE WHEN {id} <= $2 AND ({wanted}) THEN 1 ELSE 0 END FROM {table} WHERE {order} LIMIT $3"
         );
-        let rows = self.select(
+        let Selected { rows, is_cut_short } = self.select_within(
+            reach.time,
             &sql,
-            &[args![follow_up.after, last, limit], more].concat(),
+            &[args![follow_up.after, last, reach.rows], more].concat(),
             |mut cells| (cells.int(), cells.flag()),
         )?;
+        let end = rows.last().filter(|_| is_cut_short || rows.len() == reach.rows);
         Ok(Stretch {
-            goes_on_after: rows.get(limit - 1).map(|&(id, _)| id).filter(|&id| id < last),
+            goes_on_after: end.map(|&(id, _)| id).filter(|&id| id < last),
             ids: rows.into_iter().filter_map(|(id, wanted)| wanted.then_some(id)).collect(),
         })
     }

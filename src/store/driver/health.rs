@@ -101,7 +101,7 @@ pub(super) const TOTALS: &str = "
            (SELECT count(*) FROM quartzite_triggers
             WHERE edit IS NOT NULL AND CASE edit WHEN 'check' THEN next_fire_time < $1 AND trigger_state NOT LIKE 'PAUSED%'
                                                  ELSE edit_time < $1 END)
-           + (SELECT count(*) FROM quartzite_follow_ups WHERE edit_time < $1 AND subject IN ('job_triggers', 'job_runs', 'calendar', 'clock_triggers', 'all_triggers')),
+           + (SELECT count(*) FROM quartzite_follow_ups WHERE edit_time < $1 AND subject NOT IN ('chains', 'faulty_triggers', 'zones')),
            (SELECT count(*) FROM quartzite_triggers t
             WHERE trigger_state <> 'WAITING' AND trigger_state = 'BLOCKED' AND next_fire_time < $1
               AND CASE WHEN serial_job IS NULL

@@ -4,6 +4,8 @@
 //! `/*LOCK*/` and `/*SKIP LOCKED*/` lock the rows that it reads. The statements of a turn's hot path
 //! are not written in this way, since each database batches them differently.
 
+use std::time::Duration;
+
 use super::cells::Cells;
 use crate::Result;
 
@@ -57,6 +59,11 @@ macro_rules! args {
 }
 pub(super) use args;
 
+pub(crate) struct Selected<T> {
+    pub rows: Vec<T>,
+    pub is_cut_short: bool,
+}
+
 pub(crate) trait Portable {
     /// An expression for the database's own name for whoever is connected.
     const ROLE: &str;
@@ -72,6 +79,18 @@ pub(crate) trait Portable {
         params: &[Param<'_>],
         read: impl FnMut(Cells<'_>) -> T,
     ) -> Result<Vec<T>>;
+
+    /// Like `select`, but may stop after any row once `time` has passed, and then says so. SQLite
+    /// reads through a row's data to reach its later cells, so even a few small cells can be slow.
+    fn select_within<T>(
+        &mut self,
+        _time: Duration,
+        sql: &str,
+        params: &[Param<'_>],
+        read: impl FnMut(Cells<'_>) -> T,
+    ) -> Result<Selected<T>> {
+        Ok(Selected { rows: self.select(sql, params, read)?, is_cut_short: false })
+    }
 
     /// Runs a statement that writes, and returns how many rows it changed.
     fn change(&mut self, sql: &str, params: &[Param<'_>]) -> Result<usize>;

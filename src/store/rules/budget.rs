@@ -15,6 +15,8 @@ const LARGEST_STEP: usize = 32;
 pub(crate) const IDS_PER_STEP: usize = 1000;
 /// Such a step also ends once the rows that it has passed over hold this much.
 pub(crate) const BYTES_PER_STEP: usize = BYTES / 4;
+/// Or once it has taken this long, where their size is not known.
+pub(crate) const TIME_PER_STEP: Duration = Duration::from_millis(5);
 
 /// The time and bytes that the chores of one transaction may still spend.
 #[derive(Debug)]

@@ -1,11 +1,13 @@
 //! Runs the statements that both databases share.
 
+use std::time::{Duration, Instant};
+
 use super::connection::failure::failure;
 use super::connection::tx::SqliteTx;
 use crate::Result;
 use crate::rusqlite::{self, Statement};
 use crate::store::driver::cells::Cells;
-use crate::store::driver::portable::{Param, Portable};
+use crate::store::driver::portable::{Param, Portable, Selected};
 
 /// SQLite takes `$1` for a name, and numbers the names in the order that it meets them.
 fn bind(statement: &mut Statement<'_>, params: &[Param<'_>]) -> rusqlite::Result<()> {
@@ -37,6 +39,25 @@ impl Portable for SqliteTx<'_> {
         bind(&mut statement, params).map_err(failure)?;
         let rows = statement.raw_query().mapped(|row| Ok(read(Cells::new(row))));
         rows.collect::<rusqlite::Result<_>>().map_err(failure)
+    }
+
+    fn select_within<T>(
+        &mut self,
+        time: Duration,
+        sql: &str,
+        params: &[Param<'_>],
+        mut read: impl FnMut(Cells<'_>) -> T,
+    ) -> Result<Selected<T>> {
+        let mut statement = self.prepare(sql)?;
+        bind(&mut statement, params).map_err(failure)?;
+        let (began, mut rows) = (Instant::now(), Vec::new());
+        for row in statement.raw_query().mapped(|row| Ok(read(Cells::new(row)))) {
+            rows.push(row.map_err(failure)?);
+            if began.elapsed() >= time {
+                return Ok(Selected { rows, is_cut_short: true });
+            }
+        }
+        Ok(Selected { rows, is_cut_short: false })
     }
 
     fn change(&mut self, sql: &str, params: &[Param<'_>]) -> Result<usize> {

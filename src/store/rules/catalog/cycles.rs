@@ -3,7 +3,7 @@
 //! Following a long chain for each of its firings would cost the square of its length. So a scheduler
 //! checks all the chains once after they have changed, and notes on each job that it is in no cycle.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::lookup;
 use crate::Result;
@@ -47,30 +47,44 @@ fn edges(txn: &mut Txn<'_>, chains: &[Chain]) -> Result<Vec<Vec<usize>>> {
     Ok(edges)
 }
 
-/// Whether each node of a graph is on a cycle.
+/// Whether each node of a graph is on a cycle. This is Kosaraju's search for the sets of nodes that all
+/// lead to each other, which takes each edge twice.
 fn in_cycles(edges: &[Vec<usize>]) -> Vec<bool> {
-    // A node that nothing leads to is on no cycle, and once it is taken out others may be so too.
-    let mut incoming = vec![0_usize; edges.len()];
-    edges.iter().flatten().for_each(|&to| incoming[to] += 1);
-    let mut free: Vec<usize> = (0..edges.len()).filter(|&node| incoming[node] == 0).collect();
-    while let Some(node) = free.pop() {
-        for &to in &edges[node] {
-            incoming[to] -= 1;
-            free.extend((incoming[to] == 0).then_some(to));
+    let mut sources = vec![Vec::new(); edges.len()];
+    for (from, targets) in edges.iter().enumerate() {
+        targets.iter().for_each(|&to| sources[to].push(from));
+    }
+    let mut set_of = vec![None; edges.len()];
+    for root in in_order_of_finishing(edges).into_iter().rev() {
+        let mut open = vec![root];
+        while let Some(node) = open.pop() {
+            if set_of[node].is_none() {
+                set_of[node] = Some(root);
+                open.extend(&sources[node]);
+            }
         }
     }
-    // What is left is on a cycle or after one.
-    let returns_to = |start: usize| {
-        let (mut seen, mut open) = (HashSet::new(), edges[start].clone());
-        while let Some(node) = open.pop() {
-            if node == start {
-                return true;
+    let stays_in_its_set = |node: usize| edges[node].iter().any(|&to| set_of[to] == set_of[node]);
+    (0..edges.len()).map(stays_in_its_set).collect()
+}
+
+/// The nodes in the order that a depth-first search leaves them.
+fn in_order_of_finishing(edges: &[Vec<usize>]) -> Vec<usize> {
+    let (mut is_seen, mut order) = (vec![false; edges.len()], Vec::new());
+    let mut is_new = |node: usize| !std::mem::replace(&mut is_seen[node], true);
+    for root in 0..edges.len() {
+        let mut path = Vec::from_iter(is_new(root).then(|| (root, edges[root].iter())));
+        while let Some((node, targets)) = path.last_mut() {
+            match targets.find(|&&to| is_new(to)) {
+                Some(&to) => path.push((to, edges[to].iter())),
+                None => {
+                    order.push(*node);
+                    path.pop();
+                }
             }
-            open.extend(seen.insert(node).then(|| &edges[node]).into_iter().flatten());
         }
-        false
-    };
-    (0..edges.len()).map(|node| incoming[node] > 0 && returns_to(node)).collect()
+    }
+    order
 }
 
 #[cfg(test)]
@@ -81,5 +95,13 @@ mod tests {
     fn only_the_nodes_on_a_cycle_are_in_it() {
         let edges = [vec![1], vec![2], vec![1, 3], vec![], vec![4]];
         assert_eq!(in_cycles(&edges), [false, true, true, false, true]);
+        let between_two_cycles = [vec![0, 1], vec![2], vec![3], vec![2]];
+        assert_eq!(in_cycles(&between_two_cycles), [true, false, true, true]);
+    }
+
+    #[test]
+    fn a_very_long_cycle_is_followed_only_once() {
+        let edges: Vec<_> = (1..=200_000).map(|next| vec![next % 200_000]).collect();
+        assert!(in_cycles(&edges).into_iter().all(|is_in_cycle| is_in_cycle));
     }
 }

@@ -6,11 +6,11 @@
 use super::{cycles, reconcile, replanning};
 use crate::Result;
 use crate::model::{Job, Key, plan};
-use crate::store::driver::follow_ups::{FollowUp, FollowUpKind};
+use crate::store::driver::follow_ups::{FollowUp, FollowUpKind, Line, Reach};
 use crate::store::driver::pending::PickPending;
 use crate::store::driver::trigger_row::TriggerRow;
 use crate::store::driver::triggers::PickTriggers;
-use crate::store::rules::budget::{Budget, IDS_PER_STEP};
+use crate::store::rules::budget::{Budget, IDS_PER_STEP, TIME_PER_STEP};
 use crate::store::rules::runs::recheck;
 use crate::store::rules::txn::Txn;
 
@@ -40,18 +40,27 @@ pub(crate) fn after_job_edit(
     Ok(())
 }
 
-/// Goes on with the stored follow-ups, each in its turn. True if there may be more to do at once.
-pub(crate) fn go_on(txn: &mut Txn<'_>) -> Result<bool> {
+/// What is left of the stored follow-ups.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Left {
+    Nothing,
+    /// There may be more to do at once.
+    Work,
+    /// Only rows that other transactions keep locked.
+    LockedRows,
+}
+
+/// Goes on with the stored follow-ups, each in its turn. Those for locked rows come last, so that no
+/// number of them can keep a walk waiting.
+pub(crate) fn go_on(txn: &mut Txn<'_>) -> Result<Left> {
     const AT_ONCE: usize = 16;
-    let stored = txn.tx.follow_ups(AT_ONCE)?;
-    let mut has_more = false;
+    let mut left = Left::Nothing;
     let mut begun: Vec<(FollowUpKind, Key)> = Vec::new();
-    for (id, follow_up) in stored {
-        if has_more && txn.budget.is_spent() {
-            return Ok(true);
+    for (id, follow_up) in txn.tx.follow_ups(Line::Walks, AT_ONCE)? {
+        if left == Left::Work && txn.budget.is_spent() {
+            break;
         }
-        let is_retry = follow_up.last.is_some();
-        if follow_up.after == FollowUp::START && !is_retry {
+        if follow_up.after == FollowUp::START {
             let twin = (follow_up.kind, follow_up.subject.clone());
             if begun.contains(&twin) {
                 continue;
@@ -62,11 +71,22 @@ pub(crate) fn go_on(txn: &mut Txn<'_>) -> Result<bool> {
         if follow_up.kind == FollowUpKind::Chains {
             check_chains(txn)?;
         }
-        // One that only waits for locked rows is tried again after the next outside change.
-        has_more |= advance(txn, follow_up)? == Left::Some || !is_retry;
+        advance(txn, follow_up)?;
         txn.tx.delete_follow_up(id)?;
+        left = Left::Work;
     }
-    Ok(has_more)
+    if left == Left::Work {
+        return Ok(left);
+    }
+    for (id, follow_up) in txn.tx.follow_ups(Line::LockedRows, AT_ONCE)? {
+        if left != Left::Nothing && txn.budget.is_spent() {
+            break;
+        }
+        let is_held_up = advance(txn, follow_up)? == Met::OnlyLockedRows;
+        txn.tx.delete_follow_up(id)?;
+        left = if is_held_up && left != Left::Work { Left::LockedRows } else { Left::Work };
+    }
+    Ok(left)
 }
 
 /// Notes which jobs are in a cycle, and asks for the walks that their triggers and runs then need.
@@ -81,21 +101,29 @@ fn check_chains(txn: &mut Txn<'_>) -> Result<()> {
     wanted.iter().try_for_each(|follow_up| txn.tx.insert_follow_up(follow_up))
 }
 
-#[derive(PartialEq)]
-enum Left {
-    Nothing,
-    Some,
+/// What a walk has met in one transaction.
+#[derive(Clone, Copy, PartialEq)]
+enum Met {
+    NoRows,
+    OnlyLockedRows,
+    FreeRows,
 }
 
 /// Walks on until the end or until the budget is spent, and stores what is left.
-fn advance(txn: &mut Txn<'_>, mut follow_up: FollowUp) -> Result<Left> {
+fn advance(txn: &mut Txn<'_>, mut follow_up: FollowUp) -> Result<Met> {
+    let (reach, mut met) = (Reach { rows: IDS_PER_STEP, time: TIME_PER_STEP }, Met::NoRows);
     'walk: loop {
-        let stretch = txn.tx.walk(&follow_up, plan::future_of(txn.now), IDS_PER_STEP)?;
+        let stretch = txn.tx.walk(&follow_up, plan::future_of(txn.now), reach)?;
         let mut ids = stretch.ids.as_slice();
         while !ids.is_empty() {
             let Some(step) = txn.budget.next_step() else { break 'walk };
             let (these, rest) = ids.split_at(step.min(ids.len()));
             let seen = visit(txn, &follow_up, these)?;
+            met = if seen.is_empty() && met != Met::FreeRows {
+                Met::OnlyLockedRows
+            } else {
+                Met::FreeRows
+            };
             txn.wake_now();
             // Each of the others is locked by another transaction, or gone.
             let mut missed = these.iter().filter(|id| !seen.contains(id));
@@ -109,7 +137,7 @@ fn advance(txn: &mut Txn<'_>, mut follow_up: FollowUp) -> Result<Left> {
             }
             (follow_up.after, ids) = (these[these.len() - 1], rest);
         }
-        let Some(after) = stretch.goes_on_after else { return Ok(Left::Nothing) };
+        let Some(after) = stretch.goes_on_after else { return Ok(met) };
         follow_up.after = after;
         if txn.budget.is_spent() {
             break;
@@ -117,7 +145,7 @@ fn advance(txn: &mut Txn<'_>, mut follow_up: FollowUp) -> Result<Left> {
     }
     txn.wake_now();
     txn.tx.insert_follow_up(&follow_up)?;
-    Ok(Left::Some)
+    Ok(met)
 }
 
 /// Brings some rows up to date, and returns the ids of those that it could read.
@@ -150,7 +178,6 @@ pub(crate) fn visit(txn: &mut Txn<'_>, follow_up: &FollowUp, ids: &[i64]) -> Res
             FollowUpKind::ClockTriggers => {
                 replanning::after_clock_correction(row, txn.now, plan::future_of(txn.now))
             }
-            FollowUpKind::Zones => replanning::after_new_zone_rules(txn, row)?,
             FollowUpKind::AllTriggers => replanning::after_unseen_edits(txn, row)?,
             _ => {}
         }

@@ -122,7 +122,7 @@ pub(crate) fn replan(txn: &mut Txn<'_>, row: &mut TriggerRow) -> Result<()> {
     let replans = edit >= Edit::Replan;
     let planned = lookup::inspect(txn, row)?.and_then(|(_, table)| match replans {
         true => edited.next_time(&table),
-        false => Ok(row.next),
+        false => Ok(replanning::time_by_our_zone_rules(row, &table).or(row.next)),
     });
     let job = lookup::job(txn, &row.trigger.job)?.ok();
     row.serial_job = job.as_ref().and_then(|job| job.serial_id());

@@ -1,4 +1,4 @@
-//! Finds that a trigger's next time is wrong for a reason that no edit has marked, and marks the row.
+//! Finds that a trigger's next time is wrong for a reason that no edit has marked, and corrects it.
 
 use super::lookup;
 use crate::Result;
@@ -12,8 +12,11 @@ use crate::store::rules::txn::Txn;
 const MINUTE: i64 = 60_000;
 
 /// Plans again from now a trigger that was fired or planned at a time after `future`, and so by a
-/// clock that was ahead. A `once` that has fired stays spent.
+/// clock that was ahead. A `once` that has fired stays spent, and a time that was given stays.
 pub(crate) fn after_clock_correction(row: &mut TriggerRow, now: i64, future: i64) {
+    if row.pause.resumed > Some(future) {
+        row.pause.resumed = Some(now);
+    }
     if row.prev.max(row.dropped).max(row.edit_time) <= Some(future) {
         return;
     }
@@ -28,20 +31,27 @@ pub(crate) fn after_clock_correction(row: &mut TriggerRow, now: i64, future: i64
     } else if is_once && row.dropped.is_none() {
         return;
     }
-    row.edit = if starts_wrongly || is_once { Edit::New } else { row.edit.max(Edit::Replan) };
     (row.prev, row.dropped) = (row.prev.filter(|&prev| prev <= now), None);
+    if row.next_is_given && row.next.is_some() && row.edit < Edit::Replan {
+        return;
+    }
+    row.edit = if starts_wrongly || is_once { Edit::New } else { row.edit.max(Edit::Replan) };
     (row.next, row.shift, row.skipping) = (None, 0, false);
 }
 
-/// Moves a next time that the schedule no longer has to the one that has taken its place. Computing
-/// it afresh from now could fire a day twice, or pass one over.
-pub(crate) fn after_new_zone_rules(txn: &mut Txn<'_>, row: &mut TriggerRow) -> Result<()> {
-    if let Some((next, table)) = misplaced_time(txn, row)? {
-        let moves = [30, -30, 60, -60, 120, -120].map(|minutes| next + minutes * MINUTE);
-        let fits = |&time: &i64| is_one_of(&table, time) && Some(time) > row.prev.max(row.dropped);
-        row.next = moves.into_iter().find(fits).or(row.next);
+/// The time that has taken the place of a next time which was computed with other rules for its zone.
+/// Computing it afresh from now could fire a day twice, or pass one over.
+pub(crate) fn time_by_our_zone_rules(row: &TriggerRow, table: &Timetable) -> Option<i64> {
+    // A firing that was owed at an edit need not be one of the schedule's times any more.
+    if row.trigger.time_zone == "UTC" || row.next <= row.edit_time {
+        return None;
     }
-    Ok(())
+    let (next, table) = misplaced_time(row, table)?;
+    // A schedule may have several of these, so the likeliest change of a zone's offset comes first.
+    let moves = [60, -60, 30, -30, 120, -120, 180, -180].map(|minutes| next + minutes * MINUTE);
+    moves
+        .into_iter()
+        .find(|&time| is_one_of(&table, time) && Some(time) > row.prev.max(row.dropped))
 }
 
 /// Works out what the SQL logic would have marked, had it been there.
@@ -50,7 +60,12 @@ pub(crate) fn after_unseen_edits(txn: &mut Txn<'_>, row: &mut TriggerRow) -> Res
     let edit = match row.next {
         None if is_unfinished && row.firings == 0 && row.last_run.is_none() => Edit::New,
         None if is_unfinished && !row.trigger.is_once() => Edit::Replan,
-        Some(_) if misplaced_time(txn, row)?.is_some() => Edit::Replan,
+        Some(_)
+            if lookup::inspect(txn, row)?
+                .is_ok_and(|(_, table)| misplaced_time(row, &table).is_some()) =>
+        {
+            Edit::Replan
+        }
         _ => return Ok(()),
     };
     if row.edit < edit {
@@ -60,12 +75,11 @@ pub(crate) fn after_unseen_edits(txn: &mut Txn<'_>, row: &mut TriggerRow) -> Res
 }
 
 /// The row's next time and its timetable, if that time was computed and is not one of the timetable's.
-fn misplaced_time(txn: &mut Txn<'_>, row: &TriggerRow) -> Result<Option<(i64, Timetable)>> {
+fn misplaced_time(row: &TriggerRow, table: &Timetable) -> Option<(i64, Timetable)> {
     let was_computed = !row.next_is_given && !row.trigger.is_once() && row.edit < Edit::Replan;
-    let Some(next) = row.next.filter(|_| was_computed) else { return Ok(None) };
-    let table =
-        lookup::inspect(txn, row)?.ok().map(|(_, table)| Timetable { calendar: None, ..table });
-    Ok(table.filter(|table| !is_one_of(table, next)).map(|table| (next, table)))
+    let next = row.next.filter(|_| was_computed)?;
+    let table = Timetable { calendar: None, ..table.clone() };
+    (!is_one_of(&table, next)).then_some((next, table))
 }
 
 fn is_one_of(table: &Timetable, time: i64) -> bool {

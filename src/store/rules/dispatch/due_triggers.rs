@@ -17,7 +17,7 @@ use crate::store::driver::triggers::{Claimant, PickTriggers};
 use crate::store::rules::cache::ReadyJob;
 use crate::store::rules::catalog::coverage::Place;
 use crate::store::rules::catalog::lookup::Sound;
-use crate::store::rules::catalog::{coverage, lookup, reconcile};
+use crate::store::rules::catalog::{coverage, lookup, reconcile, replanning};
 use crate::store::rules::runs::lanes::LaneUsage;
 use crate::store::rules::runs::release::FreedSlot;
 use crate::store::rules::runs::started::Started;
@@ -70,7 +70,7 @@ pub(crate) fn fire_rows(
         let candidate =
             Candidate { kind: Kind::Trigger, when_busy: job.job.when_busy, now: txn.now };
         match admission::admit(candidate, usage.of_any(lane.as_ref())) {
-            _ if drops_paused_times(row) => skip_paused(index, row, &table, &mut decisions),
+            _ if drops_paused_times(row) => skip_paused(txn, index, row, &table, &mut decisions),
             Admission::Wait => decisions.blocked.push((row.id, TriggerState::Blocked)),
             Admission::Replace => {
                 decisions.blocked.push((row.id, TriggerState::Blocked));
@@ -112,7 +112,11 @@ fn sort_out(
         let current =
             |job: &ReadyJob| job.handler == row.handler && job.serial_id() == row.serial_job;
         match lookup::inspect(txn, &row)? {
-            Ok((job, table)) if is_current && current(&job) => {
+            Ok((job, table))
+                if is_current
+                    && current(&job)
+                    && replanning::time_by_our_zone_rules(&row, &table).is_none() =>
+            {
                 if claimant.may_fire(&row) && row.next.is_some_and(|next| next <= txn.now) {
                     sound.push(row);
                     checked.push((job, table));
@@ -170,8 +174,16 @@ fn drops_paused_times(row: &TriggerRow) -> bool {
         && (row.pause.skips_missed || row.trigger.misfire_policy == MisfirePolicy::Skip)
 }
 
-fn skip_paused(index: usize, row: &mut TriggerRow, table: &Timetable, decisions: &mut Decisions) {
+fn skip_paused(
+    txn: &Txn<'_>,
+    index: usize,
+    row: &mut TriggerRow,
+    table: &Timetable,
+    decisions: &mut Decisions,
+) {
     let Some((due, resumed)) = row.next.zip(row.pause.resumed) else { return };
+    // The resume may have been made under a clock that was ahead.
+    let resumed = resumed.min(txn.now);
     let reason = format!(
         "it was paused; the times from {} until {} were dropped",
         instant(due),

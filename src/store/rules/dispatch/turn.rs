@@ -32,12 +32,12 @@ pub(crate) fn take(txn: &mut Txn<'_>, instance: &Instance, turn: &Turn<'_>) -> R
     let (finished, watched) = pass_over_locked(txn, turn, &mut report)?;
     finish::results(txn, id, &finished)?;
     report.chores = turn.chores;
-    let pause_has_ended = turn.chores.pause_end.is_some_and(|end| end <= txn.now);
-    if turn.outside == Outside::Changed || pause_has_ended || was_forgotten || in_doubt {
+    let chores_are_due = turn.chores.next_time.is_some_and(|time| time <= txn.now);
+    if turn.outside == Outside::Changed || chores_are_due || was_forgotten || in_doubt {
         report.chores = chores::step(txn)?;
     }
     // The search below finds whatever has become due so far, so none of it calls for another turn.
-    txn.wake = report.chores.pause_end;
+    txn.wake = report.chores.next_time;
 
     let mut pools = turn.pools.to_vec();
     start_alone(txn, id, &mut pools, turn.load, &mut report)?;

@@ -36,7 +36,8 @@ impl Ended<'_> {
                     Retry::After(delay) => millis(*delay),
                     Retry::Never => return None,
                 };
-                let due = end.time.saturating_add(delay).min(limits::LAST_TIME);
+                // A run that began under a clock that was ahead has its end in the future too.
+                let due = end.time.min(now).saturating_add(delay).min(limits::LAST_TIME);
                 Some(RunRow { retries: run.retries + 1, due, ..next() })
             }
             Outcome::Interrupted if job.recover && *retry != Retry::Never => Some(next()),

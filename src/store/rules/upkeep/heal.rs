@@ -2,10 +2,10 @@
 
 use crate::Result;
 use crate::model::{InstanceInfo, TriggerState};
-use crate::store::driver::follow_ups::{FollowUp, FollowUpKind};
+use crate::store::driver::follow_ups::{FollowUp, FollowUpKind, Reach};
 use crate::store::driver::trigger_row::TriggerRow;
 use crate::store::driver::triggers::PickTriggers;
-use crate::store::rules::budget::Budget;
+use crate::store::rules::budget::{Budget, TIME_PER_STEP};
 use crate::store::rules::catalog::{follow_ups, reconcile};
 use crate::store::rules::txn::Txn;
 
@@ -60,7 +60,7 @@ pub(crate) fn stuck_states(
         after: healed_to.paused,
         ..FollowUp::new(FollowUpKind::UncoveredTriggers, txn.now)
     };
-    let stretch = txn.tx.walk(&walk, txn.now, HEAL_AT_ONCE)?;
+    let stretch = txn.tx.walk(&walk, txn.now, Reach { rows: HEAL_AT_ONCE, time: TIME_PER_STEP })?;
     let ids = &stretch.ids[..stretch.ids.len().min(Budget::new().next_step().unwrap_or(1))];
     follow_ups::visit(txn, &walk, ids)?;
     healed_to.paused = stretch.goes_on_after.unwrap_or(FollowUp::START);
