@@ -1,5 +1,7 @@
 //! Daemons on a PostgreSQL server whose clock steps.
 
+mod corrections;
+
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
@@ -18,6 +20,21 @@ fn libfaketime() -> PathBuf {
     })
 }
 
+/// A server whose clock is off by the seconds in its file `offset`.
+fn server_with_own_clock() -> Server {
+    let server = Server::new();
+    std::fs::write(server.folder.join("offset"), "+0").unwrap();
+    let restart = format!(
+        "LD_PRELOAD={} FAKETIME_TIMESTAMP_FILE={}/offset FAKETIME_NO_CACHE=1 \
+             FAKETIME_DONT_FAKE_MONOTONIC=1 {} -D data -l log -w restart",
+        libfaketime().display(),
+        server.folder.display(),
+        program("pg_ctl").display(),
+    );
+    server.run("env", &restart);
+    server
+}
+
 /// Two daemons, of which the first is running a job that never ends by itself.
 struct Cluster {
     daemons: Vec<Daemon>,
@@ -29,16 +46,7 @@ struct Cluster {
 
 impl Cluster {
     fn new() -> Self {
-        let (server, folder) = (Server::new(), Folder::new());
-        std::fs::write(server.folder.join("offset"), "+0").unwrap();
-        let restart = format!(
-            "LD_PRELOAD={} FAKETIME_TIMESTAMP_FILE={}/offset FAKETIME_NO_CACHE=1 \
-             FAKETIME_DONT_FAKE_MONOTONIC=1 {} -D data -l log -w restart",
-            libfaketime().display(),
-            server.folder.display(),
-            program("pg_ctl").display(),
-        );
-        server.run("env", &restart);
+        let (server, folder) = (server_with_own_clock(), Folder::new());
         let url = server.new_database();
         folder.ok(&format!("--db {url} add j --at now -- sleep 600"));
         let client = Client::connect(&url, NoTls).unwrap();

@@ -8,12 +8,14 @@ mod alarms;
 mod async_jobs;
 mod calendars;
 mod chains;
+mod chores;
 #[cfg(feature = "postgres")]
 mod cluster;
 mod concurrency;
 #[cfg(feature = "postgres")]
 mod connecting;
 mod copying;
+mod corrections;
 mod crashes;
 mod declaring;
 mod file_paths;
@@ -38,3 +40,4 @@ mod shutdown;
 mod sql_edits;
 mod sqlite_file;
 mod storing;
+mod table_editors;

@@ -8,6 +8,7 @@ on_every_database!(
     opening_restores_logic_that_is_missing_disabled_or_altered,
     a_running_scheduler_restores_the_logic_and_fires_what_was_inserted_without_it,
     a_pause_that_was_entered_without_the_logic_holds,
+    edits_that_were_made_without_the_logic_take_effect,
     a_running_build_leaves_another_builds_logic_alone,
 );
 
@@ -81,6 +82,29 @@ fn a_running_scheduler_restores_the_logic_and_fires_what_was_inserted_without_it
     eventually("the logic is back", || has_triggers(db));
     world.run(1);
     assert_eq!(db.outcomes("ok"), ["SUCCEEDED"]);
+}
+
+fn edits_that_were_made_without_the_logic_take_effect(db: &Db) {
+    let world = World::new(db);
+    world.store_calendar("off", "SUN".parse::<quartzite::Calendar>().unwrap()).unwrap();
+    let nine = |name| quartzite::Trigger::new(name, "0 9 * * *").unwrap();
+    for trigger in [nine("rescheduled"), nine("cleared"), nine("excluded").calendar("off")] {
+        world.declare(quartzite::Job::new("ok"), trigger).unwrap();
+    }
+    world.declare(quartzite::Job::new("gone"), nine("orphaned")).unwrap();
+    world.fire_job("gone").unwrap();
+    drop(world);
+    db.sql(&without_triggers(db));
+    db.set("rescheduled", "schedule = '0 7 * * *'");
+    db.set("cleared", "next_fire_time = NULL");
+    db.sql("UPDATE quartzite_calendars SET excludes = 'MON'; DELETE FROM quartzite_jobs WHERE job_name = 'gone'");
+
+    let world = World::new(db);
+    world.run(0);
+    let next_times = ["rescheduled", "cleared", "excluded"].map(|name| world.next(name));
+    assert_eq!(next_times, [7, 9, 33].map(|hour| Some(hour * 3600)));
+    assert_eq!(db.state("orphaned"), "ERROR");
+    assert_eq!(db.outcomes("gone"), ["CANCELLED"]);
 }
 
 fn a_pause_that_was_entered_without_the_logic_holds(db: &Db) {

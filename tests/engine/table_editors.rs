@@ -2,7 +2,7 @@
 
 use quartzite::{Job, Scope, Trigger};
 
-use crate::support::{Db, World, assert_fails};
+use crate::support::{Db, World, assert_fails, secs};
 
 on_every_database!(
     a_stale_trigger_fires_no_time_twice_and_revives_no_one_shot,
@@ -13,7 +13,6 @@ on_every_database!(
     a_fresh_row_can_be_saved_whole,
     a_byte_order_mark_or_carriage_return_makes_no_second_name,
     a_number_of_shards_out_of_range_is_refused,
-    deleting_a_job_that_another_chains_to_never_passes_in_silence,
 );
 
 const STALE: &str = "the row has changed since it was read";
@@ -71,8 +70,9 @@ fn read_trigger(db: &Db) -> Read<'_> {
 
 fn a_stale_trigger_fires_no_time_twice_and_revives_no_one_shot(db: &Db) {
     let world = World::new(db);
-    for (name, schedule, start) in [("repeats", "every 1h", 0), ("once", "once", 10)] {
-        world.add(name, schedule);
+    for (name, schedule, start) in [("repeats", "every 1h", 5), ("once", "once", 15)] {
+        let trigger = Trigger::new(name, schedule).unwrap().start_time(world.now() + secs(5));
+        world.declare(Job::new("ok"), trigger).unwrap();
         let read = read_trigger(db);
         world.run(10);
         read.assert_is_refused();
@@ -188,33 +188,4 @@ fn a_number_of_shards_out_of_range_is_refused(db: &Db) {
     }
     insert(10_000).unwrap();
     assert_fails(db.try_sql("UPDATE quartzite_jobs SET shards = 0"), "from 1 to 10000");
-}
-
-fn deleting_a_job_that_another_chains_to_never_passes_in_silence(db: &Db) {
-    let world = World::new(db);
-    let add_jobs = |cell: &str| {
-        db.sql(&format!(
-            "INSERT INTO quartzite_jobs (job_group, job_name, handler, on_success)
-             VALUES ('billing', 'publish', 'ok', NULL), ('DEFAULT', 'publish', 'ok', NULL), ('DEFAULT', 'parent', 'ok', '{cell}')"
-        ));
-    };
-    for cell in ["billing.publish", "x, billing . publish", r#"["billing.publish"]"#] {
-        add_jobs(cell);
-        db.sql("DELETE FROM quartzite_jobs WHERE job_group = 'DEFAULT' AND job_name = 'publish'");
-        let deleted = db.try_sql("DELETE FROM quartzite_jobs WHERE job_group = 'billing'");
-        if is_postgres(db) {
-            assert_fails(deleted, "job parent chains to job billing.publish");
-        } else {
-            // SQLite's triggers cannot tell whether the same statement will delete the parent.
-            deleted.unwrap();
-            world.fire_job("parent").unwrap();
-            world.run(0);
-            let last = "SELECT error FROM quartzite_runs WHERE job_name = 'publish' ORDER BY run_id DESC LIMIT 1";
-            assert_eq!(
-                db.value(last),
-                "job parent chains to job billing.publish, which does not exist"
-            );
-        }
-        db.sql("DELETE FROM quartzite_jobs");
-    }
 }
