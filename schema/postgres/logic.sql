@@ -118,7 +118,10 @@ BEGIN
     RETURN NULL;
 END $$;
 
-CREATE OR REPLACE FUNCTION quartzite_is_covered(the_row quartzite_triggers) RETURNS BOOLEAN LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+-- It is called for each row of a statement. Left to itself, the planner may read the whole table each
+-- time, if many pauses have been entered since it was last analysed.
+CREATE OR REPLACE FUNCTION quartzite_is_covered(the_row quartzite_triggers) RETURNS BOOLEAN LANGUAGE plpgsql
+SET search_path FROM CURRENT SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN EXISTS (SELECT 1 FROM quartzite_pauses
                    WHERE pause_key = ANY (quartzite_pause_keys(the_row.trigger_group, the_row.job_group, the_row.job_name))
@@ -346,7 +349,7 @@ BEGIN
         PERFORM quartzite_record('edit', 'trigger', OLD.trigger_group, OLD.trigger_name, format('trigger_state: %s -> COMPLETE', OLD.trigger_state));
     END IF;
     IF NEW.trigger_state NOT LIKE 'PAUSED%' AND (NEW.trigger_state <> 'COMPLETE' OR NEW.edit <> 'check' OR NEW.next_fire_time IS NOT NULL) THEN
-        IF EXISTS (SELECT 1 FROM quartzite_pauses) AND quartzite_is_covered(NEW) THEN
+        IF quartzite_is_covered(NEW) THEN
             NEW.trigger_state := 'PAUSED';
             NEW.pause_is_inherited := 1;
         END IF;
@@ -529,8 +532,7 @@ BEGIN
     UPDATE quartzite_triggers t
     SET revision = revision + 1, trigger_state = 'WAITING', pause_is_inherited = 0, edit = coalesce(edit, 'check'),
         resumed_time = quartzite_millis(statement_timestamp()), skips_missed = 0
-    WHERE trigger_id = ANY (ARRAY(SELECT quartzite_scope_of(OLD))) AND pause_is_inherited = 1 AND trigger_state LIKE 'PAUSED%'
-      AND (NOT EXISTS (SELECT 1 FROM quartzite_pauses) OR NOT quartzite_is_covered(t));
+    WHERE trigger_id = ANY (ARRAY(SELECT quartzite_scope_of(OLD))) AND pause_is_inherited = 1 AND trigger_state LIKE 'PAUSED%' AND NOT quartzite_is_covered(t);
     PERFORM quartzite_follow_up('paused_runs', '', ''),
             quartzite_record('resume', OLD.scope, OLD.job_group, coalesce(OLD.job_name, OLD.name), NULL);
     RETURN NULL;

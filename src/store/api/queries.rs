@@ -178,15 +178,24 @@ impl JobStore {
 fn describe(txn: &mut Txn<'_>, rows: Vec<TriggerRow>) -> Result<Vec<TriggerInfo>> {
     let has_follow_ups = txn.tx.has_follow_ups()?;
     coverage::load(txn, rows.iter().map(Place::of_trigger))?;
-    let describe_one = |mut row: TriggerRow| {
+    let (mut described, mut stale, mut stale_places) = (Vec::new(), Vec::new(), Vec::new());
+    for (place, mut row) in rows.into_iter().enumerate() {
         let pauses = coverage::of_trigger(txn, &row)?;
         row.end_own_pause(txn.now);
         let is_behind = has_follow_ups && row.state != TriggerState::Acquired;
         if row.edit != Edit::None || is_behind || row.state.is_paused() == pauses.is_empty() {
-            reconcile::in_memory(txn, std::slice::from_mut(&mut row))?;
+            stale.push(row);
+            stale_places.push((place, pauses));
+        } else {
+            described.push((place, row.into_info(pauses)));
         }
+    }
+    // All together, since each call reads the standing pauses again.
+    reconcile::in_memory(txn, &mut stale)?;
+    for (row, (place, pauses)) in stale.into_iter().zip(stale_places) {
         let pauses = if row.state.is_paused() { pauses } else { Vec::new() };
-        Ok(row.into_info(pauses))
-    };
-    rows.into_iter().map(describe_one).collect()
+        described.push((place, row.into_info(pauses)));
+    }
+    described.sort_by_key(|&(place, _)| place);
+    Ok(described.into_iter().map(|(_, info)| info).collect())
 }
