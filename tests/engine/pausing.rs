@@ -1,5 +1,7 @@
 //! A paused row never fires, and only a resume resumes.
 
+mod lagging_states;
+
 use std::time::Duration;
 
 use quartzite::{

@@ -112,7 +112,7 @@ pub(crate) trait Pauses {
     /// marked for a check, since a standing pause does not hold it.
     fn lift_own_pauses(&mut self, scope: &Scope) -> Result<()>;
 
-    /// Lets the scope's paused triggers through every standing pause that there is now.
+    /// Lets the scope's triggers, finished ones too, through every standing pause that there is now.
     fn let_through(&mut self, scope: &Scope) -> Result<()>;
 
     /// Resumes the scope's triggers that no pause covers any more, and marks for a check any that
@@ -120,7 +120,10 @@ pub(crate) trait Pauses {
     fn resume_triggers(&mut self, resume: &Resume, now: i64) -> Result<usize>;
 
     /// How many of the scope's triggers are paused, and how many were resumed at `now` with a time to fire.
-    fn count_after_resume(&mut self, scope: &Scope, now: i64) -> Result<(usize, usize)>;
+    fn count_paused_and_due(&mut self, scope: &Scope, now: i64) -> Result<(usize, usize)>;
+
+    /// The ids of triggers in a scope that an edit which is still being carried out may pause, resume, end or revive.
+    fn lagging_triggers(&mut self, scope: &Scope, limit: usize) -> Result<Vec<i64>>;
 
     /// The earliest end of any pause.
     fn next_pause_end(&mut self) -> Result<Option<i64>>;
@@ -274,7 +277,8 @@ impl<T: Portable> Pauses for T {
         let (condition, params) = in_scope(scope, &[]);
         let sql = format!(
             "UPDATE quartzite_triggers SET revision = revision + 1, let_through = (SELECT max(pause_id) FROM quartzite_pauses)
-             WHERE {condition} AND {IS_PAUSED} AND EXISTS (SELECT 1 FROM quartzite_pauses)"
+             WHERE {condition} AND EXISTS (SELECT 1 FROM quartzite_pauses)
+               AND EXISTS (SELECT 1 FROM quartzite_pauses_over p WHERE p.trigger_id = quartzite_triggers.trigger_id)"
         );
         self.submit(&sql, &params)
     }
@@ -294,7 +298,7 @@ impl<T: Portable> Pauses for T {
         self.change(&sql, &params)
     }
 
-    fn count_after_resume(&mut self, scope: &Scope, now: i64) -> Result<(usize, usize)> {
+    fn count_paused_and_due(&mut self, scope: &Scope, now: i64) -> Result<(usize, usize)> {
         let (condition, params) = in_scope(scope, args![now]);
         let sql = format!(
             "SELECT count(CASE WHEN {IS_PAUSED} THEN 1 END),
@@ -306,6 +310,24 @@ impl<T: Portable> Pauses for T {
             .select(&sql, &params, |mut cells| (cells.number(), cells.number()))?
             .pop()
             .unwrap_or_default())
+    }
+
+    fn lagging_triggers(&mut self, scope: &Scope, limit: usize) -> Result<Vec<i64>> {
+        let any = "SELECT 1 WHERE EXISTS (SELECT 1 FROM quartzite_follow_ups)
+                      OR EXISTS (SELECT 1 FROM quartzite_triggers WHERE edit IS NOT NULL)";
+        if self.select_int(any, &[])?.is_none() {
+            return Ok(Vec::new());
+        }
+        let (condition, params) = in_scope(scope, args![limit]);
+        let sql = format!(
+            "SELECT trigger_id FROM quartzite_triggers
+             WHERE {condition} AND (edit IS NOT NULL OR calendar_name IS NOT NULL OR pause_is_inherited = 1
+                                    OR (next_fire_time IS NULL AND trigger_state <> 'COMPLETE'))
+             LIMIT $1"
+        );
+        let mut ids = self.select(&sql, &params, |mut cells| cells.int())?;
+        ids.sort_unstable();
+        Ok(ids)
     }
 
     fn next_pause_end(&mut self) -> Result<Option<i64>> {

@@ -227,6 +227,7 @@ pub(super) fn trigger_rows() -> impl FnMut(Cells<'_>) -> TriggerRow {
         if cells.flag() {
             cells.take_rest_as_null();
         }
+        let is_paused = state.is_some_and(TriggerState::is_paused);
         TriggerRow {
             trigger: Trigger {
                 end_time: cells.optional_int().map(instant),
@@ -257,8 +258,9 @@ pub(super) fn trigger_rows() -> impl FnMut(Cells<'_>) -> TriggerRow {
                 terms: Terms::read(&mut cells),
                 is_inherited: cells.flag(),
                 let_through: cells.int(),
-                resumed: cells.optional_int(),
-                skips_missed: cells.flag(),
+                // What an earlier resume left in these says nothing about the present pause.
+                resumed: cells.optional_int().filter(|_| !is_paused),
+                skips_missed: cells.flag() && !is_paused,
             },
             edit_time,
             start_is_default,

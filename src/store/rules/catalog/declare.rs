@@ -142,7 +142,10 @@ pub(crate) fn group(txn: &mut Txn<'_>, group: &str, entries: &[(Job, Trigger)]) 
     }
     let mut dropped = txn.tx.triggers(PickTriggers::DeclaredIn { group: &group })?;
     // An older version in a rolling deploy would declare it again, and its pause would be lost.
-    dropped.retain(|row| !listed.contains(&row.trigger.key) && row.own_pause().is_none());
+    dropped.retain(|row| {
+        !listed.contains(&row.trigger.key)
+            && row.own_pause().is_none_or(|terms| terms.has_ended(txn.now))
+    });
     triggers::delete(txn, &dropped)?;
     Ok(dropped.len())
 }

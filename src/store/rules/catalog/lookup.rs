@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::model::limits::Checked;
-use crate::model::{Job, Key, Trigger};
+use crate::model::plan::Edit;
+use crate::model::{Job, Key, Trigger, TriggerState};
 use crate::schedule::{Calendar, Timetable, Zone};
 use crate::store::driver::jobs::JobRow;
 use crate::store::driver::trigger_row::TriggerRow;
@@ -156,6 +157,14 @@ pub(crate) fn calendar(txn: &mut Txn<'_>, name: &str) -> Result<StoredCalendar> 
 /// The present version of a trigger's calendar, if it has one.
 pub(crate) fn calendar_version(txn: &mut Txn<'_>, trigger: &Trigger) -> Result<Option<i64>> {
     trigger.calendar.as_deref().map_or(Ok(None), |name| Ok(calendar(txn, name)?.version))
+}
+
+/// Whether a row is `COMPLETE` and no edit has been made that could revive it. Such a row is left alone,
+/// whatever becomes of its job or of the standing pauses.
+pub(crate) fn stays_complete(txn: &mut Txn<'_>, row: &TriggerRow) -> Result<bool> {
+    Ok(row.state == TriggerState::Complete
+        && row.edit == Edit::None
+        && (row.retired || row.calendar_version == calendar_version(txn, &row.trigger)?))
 }
 
 /// A row's job and times, or what is wrong with it.

@@ -6,6 +6,7 @@
 use super::coverage::Place;
 use super::{coverage, follow_ups, lookup, marked, reconcile, record};
 use crate::clock::{instant, millis};
+use crate::model::plan::Edit;
 use crate::model::{ChangeAction, Key, Pause, PauseEnd, PauseInfo, Resume, Resumed, Scope, limits};
 use crate::store::driver::follow_ups::{FollowUp, FollowUpKind};
 use crate::store::driver::pauses::{PickPauses, Terms};
@@ -18,7 +19,7 @@ pub(crate) fn pause(txn: &mut Txn<'_>, pause: &Pause) -> Result<usize> {
     let given = checked_terms(txn, pause)?;
     let scope = begin(txn, &pause.scope)?;
     if let Scope::Trigger(key) = &scope {
-        let row = lookup::existing_trigger(txn, key)?;
+        let row = current_trigger(txn, key)?;
         pause_row(txn, &row, given)?;
         return Ok(usize::from(!row.state.is_paused()));
     }
@@ -78,6 +79,7 @@ fn checked_terms(txn: &mut Txn<'_>, pause: &Pause) -> Result<Terms> {
 }
 
 /// Checks a scope, takes the lock that a change to its pause needs, and lifts the pauses that have ended.
+/// Calls count triggers by their state cells, so it also brings those up to date.
 fn begin(txn: &mut Txn<'_>, scope: &Scope) -> Result<Scope> {
     let group = |name: &str| {
         let name = name.trim_matches(' ');
@@ -93,7 +95,31 @@ fn begin(txn: &mut Txn<'_>, scope: &Scope) -> Result<Scope> {
         txn.tx.lock_pauses()?;
     }
     end_those_due(txn)?;
+    if !matches!(scope, Scope::Trigger(_)) {
+        // After a larger edit than this, the counts may lag. What is paused never does.
+        const MOST: usize = 64;
+        let ids = txn.tx.lagging_triggers(&scope, MOST)?;
+        let mut rows = Vec::new();
+        for row in txn.tx.triggers(PickTriggers::Unlocked(&ids))? {
+            rows.extend((!lookup::stays_complete(txn, &row)?).then_some(row));
+        }
+        if !rows.is_empty() {
+            reconcile::and_save(txn, &mut rows)?;
+            txn.wake_now();
+        }
+    }
     Ok(scope)
+}
+
+/// A trigger's row, with a state that rightly says whether it is paused.
+fn current_trigger(txn: &mut Txn<'_>, key: &Key) -> Result<TriggerRow> {
+    let mut row = lookup::existing_trigger(txn, key)?;
+    let may_lag = row.edit != Edit::None || row.pause.is_inherited || row.next.is_none();
+    if may_lag && !lookup::stays_complete(txn, &row)? {
+        reconcile::and_save(txn, std::slice::from_mut(&mut row))?;
+        txn.wake_now();
+    }
+    Ok(row)
 }
 
 /// A mistyped name must not pass for a pause. A group, though, may be paused before it has members.
@@ -105,31 +131,36 @@ fn require_job(txn: &mut Txn<'_>, key: &Key) -> Result<()> {
 }
 
 pub(crate) fn resume(txn: &mut Txn<'_>, scope: &Scope) -> Result<usize> {
-    Ok(lift_and_count(txn, &Resume::new(scope.clone()))?.1.triggers)
+    let resume = Resume::new(begin(txn, scope)?);
+    Ok(lift_and_count(txn, &resume)?.triggers)
 }
 
 pub(crate) fn resume_trigger(txn: &mut Txn<'_>, key: &Key) -> Result<bool> {
-    Ok(lift_and_count(txn, &Resume::new(Scope::Trigger(key.clone())))?.1.lifted > 0)
+    let resume = Resume::new(begin(txn, &Scope::Trigger(key.clone()))?);
+    Ok(lift_and_count(txn, &resume)?.lifted > 0)
 }
 
 pub(crate) fn lift(txn: &mut Txn<'_>, resume: &Resume) -> Result<Resumed> {
     const PAUSES_LISTED: usize = 100;
-    let (scope, resumed) = lift_and_count(txn, resume)?;
-    let (still_paused, due) = txn.tx.count_after_resume(&scope, txn.now)?;
-    let pauses = within(txn, &scope, PAUSES_LISTED)?;
-    Ok(Resumed { run_at_once: due.min(resumed.triggers), still_paused, pauses, ..resumed })
+    let resume = &Resume { scope: begin(txn, &resume.scope)?, ..resume.clone() };
+    // Triggers that an earlier call resumed at this same moment are not this one's to count.
+    let (_, due_before) = txn.tx.count_paused_and_due(&resume.scope, txn.now)?;
+    let resumed = lift_and_count(txn, resume)?;
+    let (still_paused, due) = txn.tx.count_paused_and_due(&resume.scope, txn.now)?;
+    let run_at_once = due.saturating_sub(due_before).min(resumed.triggers);
+    let pauses = within(txn, &resume.scope, PAUSES_LISTED)?;
+    Ok(Resumed { run_at_once, still_paused, pauses, ..resumed })
 }
 
-/// Returns the scope as it is stored, and the first two counts.
-fn lift_and_count(txn: &mut Txn<'_>, resume: &Resume) -> Result<(Scope, Resumed)> {
-    let resume = &Resume { scope: begin(txn, &resume.scope)?, ..resume.clone() };
+/// For a scope that `begin` has returned. Gives the first two counts.
+fn lift_and_count(txn: &mut Txn<'_>, resume: &Resume) -> Result<Resumed> {
     let scope = &resume.scope;
     let mut trigger = None;
     let mut standing = txn.tx.standing_pauses(PickPauses::Of(std::slice::from_ref(scope)))?;
     match scope {
         Scope::Trigger(key) => {
             txn.tx.share_pauses()?;
-            trigger = Some(lookup::existing_trigger(txn, key)?);
+            trigger = Some(current_trigger(txn, key)?);
         }
         // A pause outlasts the removal of its job.
         Scope::Job(key) if standing.is_empty() => require_job(txn, key)?,
@@ -148,7 +179,7 @@ fn lift_and_count(txn: &mut Txn<'_>, resume: &Resume) -> Result<(Scope, Resumed)
     };
     let lifted = standing.len() + own.len();
     if lifted == 0 && !resume.force {
-        return Ok((scope.clone(), Resumed::default()));
+        return Ok(Resumed::default());
     }
 
     standing.iter().try_for_each(|pause| txn.tx.delete_standing_pause(pause.id))?;
@@ -158,7 +189,14 @@ fn lift_and_count(txn: &mut Txn<'_>, resume: &Resume) -> Result<(Scope, Resumed)
     if resume.force {
         txn.tx.let_through(scope)?;
     }
-    let triggers = txn.tx.resume_triggers(resume, txn.now)?;
+    let mut triggers = txn.tx.resume_triggers(resume, txn.now)?;
+    if let Scope::Trigger(key) = scope
+        && triggers == 0
+        && lifted > 0
+    {
+        // The standing pauses that are left do not keep a finished trigger paused.
+        triggers = usize::from(!current_trigger(txn, key)?.state.is_paused());
+    }
 
     let mut scopes: Vec<Scope> = standing.into_iter().map(|pause| pause.scope).collect();
     scopes.extend(own.into_iter().map(|(key, _)| Scope::Trigger(key)));
@@ -180,7 +218,7 @@ fn lift_and_count(txn: &mut Txn<'_>, resume: &Resume) -> Result<(Scope, Resumed)
         None => follow_ups::begin(txn, FollowUp::new(FollowUpKind::PausedRuns, txn.now))?,
     }
     marked::catch_up_now(txn)?;
-    Ok((scope.clone(), Resumed { lifted, triggers, ..Resumed::default() }))
+    Ok(Resumed { lifted, triggers, ..Resumed::default() })
 }
 
 /// The pauses in force that hold something in a scope, or would: the standing ones, and then those

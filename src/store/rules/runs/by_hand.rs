@@ -4,7 +4,7 @@ use super::{enqueue, history};
 use crate::model::{ChangeAction, FiringId, Key, Origin, RunId, Scope, limits};
 use crate::store::driver::runs::RunRow;
 use crate::store::rules::cache::JobFault;
-use crate::store::rules::catalog::{lookup, reconcile, record};
+use crate::store::rules::catalog::{coverage, lookup, reconcile, record};
 use crate::store::rules::txn::Txn;
 use crate::{Error, Result};
 
@@ -33,10 +33,11 @@ pub(crate) fn fire_job_with(
 
 pub(crate) fn fire_trigger(txn: &mut Txn<'_>, key: &Key) -> Result<FiringId> {
     let mut row = lookup::existing_trigger(txn, key)?;
+    let is_paused = !coverage::of_trigger(txn, &row)?.is_empty();
     row.firings += 1;
     let firing = fire_by_hand(txn, &row.trigger.job, |run| {
         (run.trigger, run.ordinal) = (Some(row.reference()), row.firings);
-        run.root_trigger = (!row.state.is_paused()).then_some(row.id);
+        run.root_trigger = (!is_paused).then_some(row.id);
     })?;
     row.last_run = Some(firing.0);
     reconcile::and_save(txn, &mut [row])?;
