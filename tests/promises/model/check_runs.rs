@@ -3,9 +3,8 @@
 use quartzite::{Concurrency, MisfirePolicy, Outcome, WhenBusy};
 
 use super::expect::{FiringModel, Model, Origin};
-use super::perform::Reply;
-use super::steps::{Reach, Step};
-use super::terms::{CHAINED, EPOCH, Times, millis};
+use super::steps::Step;
+use super::terms::{ALARM, CHAINED, EPOCH, Times, millis};
 use super::world::{Journal, RunRow, Visit, World};
 use super::{Verdict, ensure};
 
@@ -27,7 +26,7 @@ impl Model {
         let last_run = self.last_run;
         for run in rows.iter().filter(|run| run.id > last_run || live.contains(&run.id)) {
             self.last_run = self.last_run.max(run.id);
-            if run.id == run.firing && !self.check_firing(run, &rows)? {
+            if run.id == run.firing && !self.check_firing(world, &journal, run, &rows)? {
                 continue;
             }
             let Some(firing) = self.firings.get_mut(&run.firing) else {
@@ -55,6 +54,11 @@ impl Model {
         let running = rows.iter().filter(|run| run.outcome == Outcome::Running).map(|run| run.id);
         ensure!(running.eq(journal.going.keys().copied()), "a run is RUNNING with no handler");
 
+        for firing in self.firings.values_mut() {
+            let waiting = firing.runs.values().find(|run| run.outcome == Outcome::Pending);
+            let must_cancel = std::mem::take(&mut firing.must_cancel);
+            ensure!(!must_cancel || waiting.is_none(), "a removal let a held run go: {waiting:?}");
+        }
         self.note_reasons_to_cancel();
         for run in ended {
             self.check_outcome(run, &mut journal, step)?;
@@ -88,22 +92,44 @@ impl Model {
     }
 
     /// Checks a firing by its first run. False if the row only stands for something that never ran.
-    fn check_firing(&mut self, run: &RunRow, rows: &[RunRow]) -> Result<bool, String> {
+    fn check_firing(
+        &mut self,
+        world: &World,
+        journal: &Journal,
+        run: &RunRow,
+        rows: &[RunRow],
+    ) -> Result<bool, String> {
         match (self.firings.get(&run.firing), run.trigger) {
             (Some(firing), _) if !firing.runs.is_empty() => return Ok(true),
             (Some(_), _) => {}
-            (None, Some(_)) if run.outcome == Outcome::Skipped => return Ok(false),
+            (None, Some(index)) if run.outcome == Outcome::Skipped => {
+                return self.check_dropped_times(world, run, index).map(|()| false);
+            }
+            // It is the cause of an alarm about a faulty trigger.
+            (None, Some(_)) if run.outcome == Outcome::Failed && run.started.is_none() => {
+                return Ok(false);
+            }
             (None, Some(index)) => self.check_due_time(run, index)?,
             (None, None) => {
-                ensure!(run.job == CHAINED, "a job fired for no reason: {run:?}");
-                self.chains = (self.chains.0 - 1, self.chains.1 - 1);
-                self.met.insert("a chained job fired");
+                let parent = journal.parents.get(&run.firing).copied();
+                let parent = parent.or_else(|| world.parent_of_pending(run.firing));
+                let origin = if run.job == ALARM { Origin::Alarm } else { Origin::Chain };
+                if origin == Origin::Alarm {
+                    self.alarmed.extend(parent);
+                } else {
+                    ensure!(run.job == CHAINED, "a job fired for no reason: {run:?}");
+                    self.chains = (self.chains.0 - 1, self.chains.1 - 1);
+                    self.met.insert("a chained job fired");
+                }
                 if !self.jobs.contains_key(&run.job) {
                     return Ok(false);
                 }
-                self.firings.insert(run.firing, FiringModel::new(Origin::Chain, run.job, None));
+                let root = parent.and_then(|parent| *self.roots.get(&parent)?);
+                let firing = FiringModel { root, ..FiringModel::new(origin, run.job, None) };
+                self.firings.insert(run.firing, firing);
             }
         }
+        self.roots.insert(run.firing, self.firings[&run.firing].root);
         let firsts = rows.iter().filter(|one| one.firing == run.firing && one.attempt == 1);
         let shards = self.jobs[&run.job].spec.shards;
         ensure!(firsts.map(|one| one.shard).eq(0..shards), "a firing has wrong shards: {run:?}");
@@ -114,6 +140,8 @@ impl Model {
         let (now, time) = (self.now, run.scheduled / 1000 - EPOCH);
         let sound = self.triggers.get(&index).is_some_and(|trigger| !self.is_bad(trigger));
         ensure!(sound, "a bad or removed trigger fired: {run:?}");
+        self.triggers.get_mut(&index).unwrap().choose_after_drop(Some(time));
+        ensure!(!self.must_drop_missed(index), "a time that came during a pause fired: {run:?}");
         let misfired = self.has_misfired(index);
         let trigger = self.triggers.get_mut(&index).unwrap();
         let spec = trigger.spec;
@@ -141,17 +169,6 @@ impl Model {
         })
     }
 
-    pub fn is_held_by_pause(&self, run: &RunRow) -> bool {
-        let firing = &self.firings[&run.firing];
-        match self.trigger_of(firing) {
-            _ if firing.origin == Origin::Hand && run.attempt == 1 => false,
-            Some(trigger) => trigger.paused,
-            None => [Reach::All, Reach::JobGroup(run.job % 2)]
-                .iter()
-                .any(|reach| self.standing.contains(reach)),
-        }
-    }
-
     fn check_start(&mut self, run: &RunRow) -> Verdict {
         let firing = &self.firings[&run.firing];
         let trigger = self.trigger_of(firing);
@@ -159,8 +176,10 @@ impl Model {
         ensure!(trigger.is_some() == run.trigger.is_some(), "a removed trigger ran: {run:?}");
         ensure!(self.sound_job(run.job).is_some(), "a bad job ran: {run:?}");
         ensure!(run.due <= millis(self.now), "a run started early: {run:?}");
-        let paused = trigger.is_some_and(|trigger| trigger.paused);
-        self.met.extend(paused.then_some("a paused trigger was fired by hand"));
+        self.met.extend(self.is_under_pause(run).then_some(match firing.origin {
+            Origin::Alarm => "an alarm got through a pause",
+            _ => "a paused trigger was fired by hand",
+        }));
         self.met.extend((run.shard > 0).then_some("a later shard ran"));
         Ok(())
     }
@@ -192,7 +211,7 @@ impl Model {
             let trigger = firing.trigger.map(|trigger| trigger.0);
             let removed = trigger.is_some() && self.trigger_of(firing).is_none();
             let reason = removed
-                || self.last_interrupt == Reply::Firing(id)
+                || self.last_interrupt == Some(id)
                 || self.is_ruled_by(WhenBusy::Replace, firing.job, trigger);
             self.firings.get_mut(&id).unwrap().may_cancel |= reason;
         }
@@ -207,7 +226,7 @@ impl Model {
             Outcome::TimedOut => (handler == Some(Some(false)), "a run timed out"),
             Outcome::Lost => (handler == Some(None), "a run was lost"),
             Outcome::Interrupted => (
-                handler == Some(Some(false)) && matches!(step, Step::Restart(_)),
+                handler == Some(Some(false)) && matches!(step, Step::Restart(_) | Step::Outage(_)),
                 "a shutdown interrupted a run",
             ),
             Outcome::Cancelled => {
@@ -254,7 +273,7 @@ impl Model {
         let is_live = |(_, firing): &(i64, FiringModel)| firing.runs.values().any(RunRow::is_live);
         let over;
         (self.firings, over) = std::mem::take(&mut self.firings).into_iter().partition(is_live);
-        for firing in over.into_values() {
+        for (id, firing) in over {
             let runs = || firing.runs.values();
             let is_last =
                 |run: &&RunRow| !runs().any(|one| one.shard == run.shard && one.id > run.id);
@@ -265,6 +284,7 @@ impl Model {
             });
             // After a `DELETE`, the firing ends when a scheduler looks, by the job as it is then.
             let unsure = failed && firing.trigger.is_some() && self.trigger_of(&firing).is_none();
+            self.failed.extend((failed && firing.origin != Origin::Alarm).then_some(id));
             self.chains.0 += i64::from(chains && !unsure);
             self.chains.1 += i64::from(chains || unsure);
         }

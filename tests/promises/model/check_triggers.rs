@@ -2,9 +2,9 @@
 
 use quartzite::{Concurrency, MisfirePolicy, Outcome, TriggerInfo, TriggerState, WhenBusy};
 
-use super::expect::{Model, Replan};
+use super::expect::{Model, Origin, Replan};
 use super::steps::Step;
-use super::terms::{EPOCH, Times, millis};
+use super::terms::{EPOCH, Reach, Times, millis};
 use super::world::{Visit, WORKERS, World};
 use super::{Verdict, ensure};
 
@@ -17,21 +17,19 @@ impl Model {
         ensure!(rows.keys().eq(self.triggers.keys()), "wrong triggers exist: {:?}", rows.keys());
         let cells = world.states();
         for (&index, row) in &rows {
+            self.note_whether_finished(index, row);
             self.check_pause(index, row)?;
             self.check_error(index, row)?;
-            // A finished row that has been spoilt takes a standing pause only once a scheduler looks.
-            if cells[&index] == "COMPLETE" && row.error.is_some() {
-                let trigger = self.triggers.get_mut(&index).unwrap();
-                trigger.may_be_paused = std::mem::take(&mut trigger.paused);
-            }
-            if matches!(step, Step::Work(_) | Step::Rest | Step::Clock(_)) {
+            if matches!(step, Step::Work(_) | Step::Rest | Step::Clock(_) | Step::Outage(_)) {
                 let trigger = self.triggers.get_mut(&index).unwrap();
                 // A faulty row cannot take up an edit, and may still hold a time from before one.
                 let held = row.next_fire_time.map(|time| time.timestamp() - EPOCH);
                 trigger.unsettled.retain(|&was| row.error.is_some() && was == held);
                 trigger.is_new &= row.error.is_some();
                 trigger.edited &= row.error.is_some();
-                trigger.seen_complete = trigger.complete;
+                trigger
+                    .missed
+                    .take_if(|missed| held.is_none_or(|next| next > missed.at_most_until));
             }
             self.check_next_time(index, row, step)?;
         }
@@ -46,48 +44,29 @@ impl Model {
         Ok(())
     }
 
-    fn check_pause(&mut self, index: usize, row: &TriggerInfo) -> Verdict {
-        let standing = self.has_standing_pause(index, self.triggers[&index].spec.job);
+    /// The next time and the error that this rests on are checked by themselves.
+    fn note_whether_finished(&mut self, index: usize, row: &TriggerInfo) {
+        let is_busy = self.firings.values().any(|one| self.living(one.trigger) == Some(index));
+        let finished = row.next_fire_time.is_none() && row.error.is_none() && !is_busy;
         let trigger = self.triggers.get_mut(&index).unwrap();
-        let complete = row.state == TriggerState::Complete;
-        // A standing pause catches a trigger that comes back. Whether one has been away, when no
-        // scheduler has seen it so, is left open.
-        if trigger.seen_complete && !complete {
-            trigger.paused |= standing;
-            self.met.insert("a finished trigger came back");
-        }
-        trigger.may_be_paused |= standing && (trigger.complete || trigger.timeless);
-        trigger.timeless = row.next_fire_time.is_none()
-            || (row.error.is_some()
-                && trigger.spec.first_from(self.now + 1, self.calendar).is_none());
-        (trigger.complete, trigger.seen_complete) = (complete, trigger.seen_complete && complete);
-        trigger.paused |= std::mem::take(&mut trigger.may_be_paused) && row.state.is_paused();
-        ensure!(
-            !trigger.paused || row.state.is_paused(),
-            "a pause is lost: t{index} {}",
-            row.state
-        );
-        ensure!(trigger.paused || !row.state.is_paused(), "a pause has no cause: t{index}");
-        Ok(())
+        self.met.extend((trigger.finished && !finished).then_some("a finished trigger came back"));
+        (trigger.finished, trigger.faulty) = (finished, row.error.is_some());
     }
 
     fn check_error(&mut self, index: usize, row: &TriggerInfo) -> Verdict {
         let trigger = &self.triggers[&index];
-        let (bad, error) = (self.is_bad(trigger), &row.error);
+        let (bad, error, paused) = (self.is_bad(trigger), &row.error, self.is_paused(index));
         // The one time of a `once` may have been moved by hand, to where an edit excludes it.
         let moved = trigger.spec.times == Times::Once && trigger.due != Some(trigger.spec.start);
         let never_fires = trigger.spec.first_from(LONG_AGO, self.calendar).is_none()
             || (moved && error.as_ref().is_some_and(|error| error.contains("never fires")));
         // Nothing needs to look at the job of a trigger that has finished.
-        let finished = trigger.complete || (trigger.paused && row.next_fire_time.is_none());
+        let finished = trigger.finished || (paused && row.next_fire_time.is_none());
         ensure!(!bad || finished || error.is_some(), "a bad row has no error: t{index}");
         ensure!(bad || never_fires || error.is_none(), "a sound row has an error: {error:?}");
         let shown = row.state == TriggerState::Error;
-        ensure!(
-            shown == (error.is_some() && !trigger.paused),
-            "ERROR is wrong: t{index} {error:?}"
-        );
-        self.met.extend((bad && trigger.paused).then_some("a bad row stayed paused"));
+        ensure!(shown == (error.is_some() && !paused), "ERROR is wrong: t{index} {error:?}");
+        self.met.extend((bad && paused).then_some("a bad row stayed paused"));
         self.met.extend(shown.then_some("a bad row went to ERROR"));
         Ok(())
     }
@@ -96,9 +75,15 @@ impl Model {
         let next = row.next_fire_time.map(|time| time.timestamp() - EPOCH);
         let (now, calendar) = (self.now, self.calendar);
         let fires = matches!(step, Step::Work(_) | Step::Rest | Step::Fire);
+        self.triggers.get_mut(&index).unwrap().choose_after_drop(next);
         let may_drop = fires && self.may_drop_times(index);
         let trigger = self.triggers.get_mut(&index).unwrap();
         let (spec, due) = (trigger.spec, trigger.due);
+        // An edit has taken away the time that it missed, or it missed none.
+        trigger.missed = trigger.missed.map(|missed| match next {
+            Some(next) if next <= missed.until => missed,
+            _ => missed.in_doubt(),
+        });
         if row.error.is_some() {
             // A next time that could not be worked out is counted from the correction.
             if next.is_none() && (due.is_some() || trigger.replan.is_some()) {
@@ -145,7 +130,7 @@ impl Model {
         });
         let skips_misfire = trigger.spec.policy == MisfirePolicy::Skip && self.has_misfired(index);
         let is_due = trigger.due.is_some_and(|due| due <= self.now);
-        is_due && !trigger.paused && (skips_when_busy || skips_misfire)
+        is_due && !self.is_held(index) && (skips_when_busy || skips_misfire)
     }
 
     fn check_replan(&mut self, index: usize, replan: Replan, next: Option<i64>) -> Verdict {
@@ -191,7 +176,8 @@ impl Model {
 
     fn check_state_at_rest(&mut self, world: &World, index: usize, row: &TriggerInfo) -> Verdict {
         let (trigger, state) = (&self.triggers[&index], row.state);
-        let acquired = world.acquired.iter().any(|one| *one.key() == row.trigger.key);
+        let (paused, complete) = (self.is_paused(index), state == TriggerState::Complete);
+        let acquired = world.acquired.iter().any(|one| one.key().name() == row.trigger.key.name());
         ensure!(state != TriggerState::Acquired || acquired, "ACQUIRED has no owner: t{index}");
         if row.error.is_some() || self.is_bad(trigger) {
             return Ok(());
@@ -202,23 +188,23 @@ impl Model {
         let behind_a_retry = runs.any(|run| {
             let is_due = run.outcome == Outcome::Pending && run.due <= millis(self.now);
             // A run that is waiting its turn learns of a pause only when that turn comes.
-            let is_held = self.is_held_by_pause(run) && !trigger.paused;
+            let is_held = self.is_held_by_pause(run) && !paused;
             let is_ready = !is_held && self.sound_job(run.job).is_some();
             run.trigger == Some(index) && is_due && is_ready
         });
         let must_wait = behind_a_retry || self.must_wait(world, visit);
         ensure!(must_wait || !state.is_blocked(), "BLOCKED has no run behind it: t{index}");
         let is_due = trigger.due.is_some_and(|due| due <= self.now);
-        let excused = must_wait || trigger.paused || state == TriggerState::Acquired;
+        let excused = must_wait || paused || state == TriggerState::Acquired;
         ensure!(!is_due || excused, "a due trigger has not fired: t{index} {state}");
 
         let names = |name: Option<(usize, usize)>| name.is_some_and(|name| name.0 == index);
         let mut own = self.firings.values().filter(|firing| names(firing.trigger));
         let finished = trigger.due.is_none() && own.clone().next().is_none();
         let busy = trigger.due.is_some() || own.any(|firing| self.trigger_of(firing).is_some());
-        ensure!(!finished || trigger.paused || trigger.complete, "it is not COMPLETE: t{index}");
-        ensure!(!busy || !trigger.complete, "it is COMPLETE too soon: t{index}");
-        self.met.extend((is_due && trigger.paused).then_some("a pause held a due trigger"));
+        ensure!(!finished || paused || complete, "it is not COMPLETE: t{index}");
+        ensure!(!busy || !complete, "it is COMPLETE too soon: t{index}");
+        self.met.extend((is_due && paused).then_some("a pause held a due trigger"));
         self.met.extend(state.is_blocked().then_some("a trigger was blocked"));
         Ok(())
     }
@@ -227,6 +213,9 @@ impl Model {
         ensure!(self.chains.0 <= 0, "a chained job has not fired");
         ensure!(self.chains.1 >= 0, "a chained job has fired too often");
         self.chains = (0, 0);
+        let unheard = self.failed.difference(&self.alarmed).next();
+        ensure!(unheard.is_none(), "a failure has raised no alarm: firing {unheard:?}");
+        let mut seen_held = Vec::new();
         let runs = self.firings.values().flat_map(|firing| firing.runs.values());
         let pending = runs.filter(|run| run.outcome == Outcome::Pending);
         for run in pending.clone() {
@@ -252,6 +241,16 @@ impl Model {
                 "a due run has not started: {run:?}"
             );
             self.met.extend(held.then_some("a pause held a pending run"));
+            if held && self.firings[&run.firing].origin == Origin::Chain {
+                let by_job = self.pauses.all.keys().any(|one| one.contains(Reach::Job(run.job)));
+                self.met.extend((!by_job).then_some("a pause held a chained run by its trigger"));
+                let has_waited = self.must_wait(world, visit) || is_behind;
+                let is_alone = self.firings[&run.firing].runs.len() == 1;
+                seen_held.extend((!has_waited && is_alone).then_some(run.firing));
+            }
+        }
+        for (id, firing) in &mut self.firings {
+            firing.is_seen_held = seen_held.contains(id);
         }
         Ok(())
     }

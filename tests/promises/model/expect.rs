@@ -2,12 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quartzite::MisfirePolicy;
+use quartzite::{Concurrency, MisfirePolicy};
 
+use super::pauses::{Missed, Pauses};
 use super::perform::Reply;
-use super::steps::{Reach, Route, Step};
-use super::terms::{CHAINED, Cell, Draft, Excluded, JobSpec, Times, TriggerSpec};
+use super::record::Record;
+use super::steps::{Lift, Route, Step};
+use super::terms::{
+    ALARM, CHAINED, Cell, Draft, Excluded, FIRST_GROUPS, Groups, JobSpec, Reach, Times, TriggerSpec,
+};
 use super::world::RunRow;
+use super::{Verdict, ensure};
 
 pub struct JobModel {
     pub spec: JobSpec,
@@ -19,15 +24,15 @@ pub struct TriggerModel {
     /// Tells it from earlier triggers of the same name.
     pub life: usize,
     pub declared: Option<Draft>,
-    pub paused: bool,
-    /// The design leaves a finished trigger free to take a pause or not.
-    pub may_be_paused: bool,
-    /// Whether it was `COMPLETE` after the last step.
-    pub complete: bool,
-    /// Whether it has been so ever since a scheduler last looked, with its state cell untouched.
-    pub seen_complete: bool,
-    /// Whether it had no next time after the last step, or was faulty and had none to come.
-    pub timeless: bool,
+    /// Whether it had an error after the last step.
+    pub faulty: bool,
+    /// Whether it then had no time left, no run pending or going, and no error.
+    pub finished: bool,
+    /// Whether SQL has made it `COMPLETE`, so that an edit of its calendar does not revive it.
+    pub retired: bool,
+    pub missed: Option<Missed>,
+    /// What its next time may be, if it has just dropped its missed times.
+    pub after_drop: Vec<Option<i64>>,
     pub due: Option<i64>,
     /// The scheduled times of its firings.
     pub fired: BTreeSet<i64>,
@@ -64,6 +69,7 @@ pub enum Origin {
     Schedule,
     Hand,
     Chain,
+    Alarm,
 }
 
 pub struct FiringModel {
@@ -73,6 +79,12 @@ pub struct FiringModel {
     pub trigger: Option<(usize, usize)>,
     /// Whether something has happened that is a reason to cancel it.
     pub may_cancel: bool,
+    /// The trigger whose pause holds the chain that it belongs to, and that trigger's life.
+    pub root: Option<(usize, usize)>,
+    /// Whether schedulers with a free worker have just passed it over for a pause.
+    pub is_seen_held: bool,
+    /// Whether the trigger that held it then has been removed.
+    pub must_cancel: bool,
     pub runs: BTreeMap<i64, RunRow>,
 }
 
@@ -81,12 +93,23 @@ pub struct Model {
     pub jobs: BTreeMap<usize, JobModel>,
     pub triggers: BTreeMap<usize, TriggerModel>,
     pub calendar: Excluded,
-    pub standing: Vec<Reach>,
+    pub groups: Groups,
+    pub pauses: Pauses,
+    /// How many pauses the latest resume lifted.
+    pub lifted: usize,
+    pub record: Record,
+    /// The actor of a change that names none.
+    pub role: Option<&'static str>,
+    /// The root of every firing so far.
+    pub roots: BTreeMap<i64, Option<(usize, usize)>>,
+    /// The firings that have failed, and those that an alarm has told of.
+    pub failed: BTreeSet<i64>,
+    pub alarmed: BTreeSet<i64>,
     /// The firings that have not ended.
     pub firings: BTreeMap<i64, FiringModel>,
     pub last_run: i64,
     /// It may name a chained firing that the model has yet to see.
-    pub last_interrupt: Reply,
+    pub last_interrupt: Option<i64>,
     /// The fewest and the most chained firings that are still to be seen.
     pub chains: (i64, i64),
     /// The situations that this sequence has met.
@@ -94,24 +117,21 @@ pub struct Model {
     lives: usize,
 }
 
-impl Reach {
-    pub fn covers(self, trigger: usize, job: usize) -> bool {
-        match self {
-            Self::Trigger(one) => one == trigger,
-            Self::Job(one) => one == job,
-            Self::TriggerGroup(group) => group == trigger % 2,
-            Self::JobGroup(group) => group == job % 2,
-            Self::All => true,
+impl TriggerModel {
+    /// Makes this its next time, if the missed times that it has just dropped can have led there.
+    pub fn choose_after_drop(&mut self, next: Option<i64>) {
+        if std::mem::take(&mut self.after_drop).contains(&next) {
+            self.due = next;
         }
     }
 
-    fn stands(self) -> bool {
-        !matches!(self, Self::Trigger(_) | Self::Job(_))
+    pub fn retire(&mut self) {
+        (self.due, self.replan, self.retired) = (None, None, true);
+        (self.is_new, self.edited, self.put_off) = (false, false, false);
     }
-}
 
-impl TriggerModel {
     fn replan(&mut self, now: i64, keeps_owed: bool) {
+        self.retired = false;
         let due = self.due.filter(|&due| due <= now && keeps_owed);
         let certain = !self.is_new
             && self.replan.is_none()
@@ -134,16 +154,24 @@ impl TriggerModel {
 }
 
 impl Model {
-    pub fn new() -> Self {
+    pub fn new(role: Option<&'static str>) -> Self {
+        let alarm = JobSpec { concurrency: Concurrency::Allow, ..JobSpec::DECLARED };
         Self {
             now: 0,
-            jobs: BTreeMap::new(),
+            jobs: [(ALARM, JobModel { spec: alarm, spoilt: false })].into(),
             triggers: BTreeMap::new(),
             calendar: Excluded::Missing,
-            standing: Vec::new(),
+            groups: FIRST_GROUPS,
+            pauses: Pauses::default(),
+            lifted: 0,
+            record: Record::default(),
+            role,
+            roots: BTreeMap::new(),
+            failed: BTreeSet::new(),
+            alarmed: BTreeSet::new(),
             firings: BTreeMap::new(),
             last_run: 0,
-            last_interrupt: Reply::Refused,
+            last_interrupt: None,
             chains: (0, 0),
             met: BTreeSet::new(),
             lives: 0,
@@ -158,20 +186,65 @@ impl Model {
         trigger.spec.is_bad(self.calendar) || self.sound_job(trigger.spec.job).is_none()
     }
 
-    pub fn has_standing_pause(&self, trigger: usize, job: usize) -> bool {
-        self.standing.iter().any(|reach| reach.covers(trigger, job))
+    pub fn paused_triggers(&self) -> Vec<usize> {
+        self.triggers.keys().copied().filter(|&index| self.is_paused(index)).collect()
+    }
+
+    /// The index of a trigger that is still in this life.
+    pub fn living(&self, trigger: Option<(usize, usize)>) -> Option<usize> {
+        let (index, life) = trigger?;
+        self.triggers.get(&index).filter(|trigger| trigger.life == life).map(|_| index)
     }
 
     /// A firing's trigger, unless it has none or that has been removed.
     pub fn trigger_of(&self, firing: &FiringModel) -> Option<&TriggerModel> {
-        let (trigger, life) = firing.trigger?;
-        self.triggers.get(&trigger).filter(|trigger| trigger.life == life)
+        self.triggers.get(&self.living(firing.trigger)?)
     }
 
-    pub fn apply(&mut self, step: Step, reply: Reply) {
+    pub fn apply(&mut self, step: Step, reply: &Reply) -> Verdict {
+        let were_held = self.held_triggers();
+        let is_refused = *reply == Reply::Refused;
+        let accepted = match step {
+            Step::Pause(route, reach, wish) => self.pause(route, reach, wish),
+            Step::SetEnd(reach, length) => self.set_end(reach, length),
+            Step::Resume(route, reach) => self.resume(route, reach, Lift::PLAIN).is_some(),
+            Step::Lift(reach, lift) => {
+                self.resume(Route::Api, reach, lift).map(|lifted| self.lifted = lifted).is_some()
+            }
+            Step::SetState(only, state) => {
+                let chosen = self.members(only.map_or(Reach::All, Reach::Trigger));
+                chosen.iter().for_each(|&index| self.set_state(index, state));
+                !chosen.is_empty()
+            }
+            Step::DeclareEmpty(group) => {
+                let expected = Reply::Count(self.declare_empty(group));
+                ensure!(*reply == expected, "a declaration miscounts: {reply:?}, not {expected:?}");
+                true
+            }
+            Step::FireTrigger(_) | Step::FireJob(_) => self.fire_by_hand(step, reply),
+            _ if is_refused => false,
+            _ => {
+                self.apply_accepted(step, reply);
+                true
+            }
+        };
+        ensure!(accepted != is_refused, "a step was wrongly accepted or refused: {reply:?}");
+        let lift = if let Step::Lift(_, lift) = step { lift } else { Lift::PLAIN };
+        self.note_missed_times(&were_held, self.now, lift);
+        if !matches!(step, Step::Clock(_) | Step::Outage(_) | Step::Work(_) | Step::Rest) {
+            for missed in self.triggers.values_mut().filter_map(|one| one.missed.as_mut()) {
+                missed.until = missed.until.min(self.now);
+                missed.at_most_until = missed.at_most_until.max(self.now);
+            }
+        }
+        self.firings.values_mut().for_each(|firing| firing.is_seen_held = false);
+        Ok(())
+    }
+
+    /// For the steps whose refusals the model does not predict.
+    fn apply_accepted(&mut self, step: Step, reply: &Reply) {
         let now = self.now;
         match step {
-            _ if reply == Reply::Refused => {}
             Step::StoreJob(job, spec) => {
                 _ = self.jobs.insert(job, JobModel { spec, spoilt: false })
             }
@@ -185,12 +258,15 @@ impl Model {
                 let chains = |one: &JobModel| one.spec.on_success || one.spec.on_failure;
                 let is_needed = job == CHAINED && self.jobs.values().any(chains);
                 assert!(route == Route::Sql || !is_needed, "a job that is chained to was removed");
-                self.triggers.retain(|_, trigger| route == Route::Sql || trigger.spec.job != job);
+                if route == Route::Api {
+                    self.members(Reach::Job(job)).into_iter().for_each(|index| self.remove(index));
+                }
                 self.allow_cancel(|firing| firing.job == job);
             }
             Step::SetCalendar(_, calendar) => {
                 self.calendar = calendar;
-                let users = self.triggers.values_mut().filter(|one| one.spec.uses_calendar);
+                let users =
+                    self.triggers.values_mut().filter(|one| one.spec.uses_calendar && !one.retired);
                 users.for_each(|trigger| trigger.replan(now, true));
             }
 
@@ -201,10 +277,17 @@ impl Model {
                 }
                 self.add(trigger, draft).is_new = route == Route::Sql;
             }
-            Step::Replace(Route::Sql, trigger, draft) => self.add(trigger, draft).is_new = true,
+            Step::Replace(Route::Sql, trigger, draft) => {
+                self.remove(trigger);
+                self.add(trigger, draft).is_new = true;
+            }
             Step::Replace(Route::Api, trigger, draft) => self.replace(trigger, draft),
             Step::Declare(trigger, draft) => self.declare(trigger, draft),
-            Step::Remove(_, trigger) => _ = self.triggers.remove(&trigger),
+            Step::Remove(_, trigger) => self.remove(trigger),
+            Step::Regroup(trigger) => {
+                self.groups[trigger] = 1 - self.groups[trigger];
+                self.pauses.catch_again(trigger);
+            }
             Step::Edit(_, trigger, cell) => self.edit(trigger, &[cell]),
             Step::EditAll(cell) => {
                 for trigger in Vec::from_iter(self.triggers.keys().copied()) {
@@ -218,37 +301,23 @@ impl Model {
                     Some(next) => {
                         (trigger.due, trigger.replan) = (Some(now + next), None);
                         (trigger.is_new, trigger.spent, trigger.edited) = (false, false, false);
+                        (trigger.retired, trigger.missed) =
+                            (false, trigger.missed.map(Missed::in_doubt));
                         // Whoever sets the next time back asks for those times again.
                         trigger.fired.retain(|&time| time < now + next);
                     }
                 }
             }
-            Step::SetState(only, state) => {
-                let chosen = self.triggers.iter_mut();
-                for (_, trigger) in chosen.filter(|(index, _)| only.is_none_or(|i| i == **index)) {
-                    trigger.paused = state.to_uppercase().starts_with("PAUSED");
-                    trigger.seen_complete = false;
-                }
-            }
 
-            Step::Pause(route, reach) => self.pause(route, reach),
-            Step::Resume(_, reach) => {
-                self.standing.retain(|&pause| pause != reach && reach != Reach::All);
-                for (&index, trigger) in &mut self.triggers {
-                    trigger.paused &= !reach.covers(index, trigger.spec.job);
-                }
-            }
-            Step::FireTrigger(index) => {
-                let trigger = &self.triggers[&index];
-                self.fire_by_hand(reply, trigger.spec.job, Some((index, trigger.life)));
-            }
-            Step::FireJob(job) => self.fire_by_hand(reply, job, None),
             Step::InterruptTrigger(index) => {
                 self.allow_cancel(|firing| firing.trigger.is_some_and(|one| one.0 == index));
             }
             Step::InterruptJob(job) => self.allow_cancel(|firing| firing.job == job),
-            Step::InterruptRun(_) => self.last_interrupt = reply,
-            Step::Clock(by) => self.now += by,
+            Step::InterruptRun(_) => self.last_interrupt = reply.firing(),
+            Step::Clock(by) | Step::Outage(by) => {
+                self.now += by;
+                self.end_pauses();
+            }
             _ => {}
         }
     }
@@ -257,9 +326,36 @@ impl Model {
         self.firings.values_mut().for_each(|firing| firing.may_cancel |= chosen(firing));
     }
 
-    fn fire_by_hand(&mut self, reply: Reply, job: usize, trigger: Option<(usize, usize)>) {
-        let Reply::Firing(id) = reply else { unreachable!() };
-        self.firings.insert(id, FiringModel::new(Origin::Hand, job, trigger));
+    /// False if it is refused, which no pause is a reason for.
+    fn fire_by_hand(&mut self, step: Step, reply: &Reply) -> bool {
+        let (job, trigger) = match step {
+            Step::FireTrigger(index) => match self.triggers.get(&index) {
+                Some(trigger) => (trigger.spec.job, Some((index, trigger.life))),
+                None => return false,
+            },
+            Step::FireJob(job) => (job, None),
+            _ => unreachable!("{step:?} fires nothing"),
+        };
+        let root = trigger.filter(|&(index, _)| !self.is_held(index));
+        let firing = FiringModel { root, ..FiringModel::new(Origin::Hand, job, trigger) };
+        self.firings.extend(reply.firing().map(|id| (id, firing)));
+        self.sound_job(job).is_some()
+    }
+
+    fn remove(&mut self, index: usize) {
+        self.forget_pauses_of(index);
+        self.triggers.remove(&index);
+    }
+
+    /// Returns how many triggers it removes.
+    fn declare_empty(&mut self, group: usize) -> usize {
+        let mut dropped = self.members(Reach::TriggerGroup(group));
+        dropped.retain(|index| self.triggers[index].declared.is_some());
+        let (kept, dropped): (Vec<_>, Vec<_>) =
+            dropped.into_iter().partition(|&index| self.pauses.has_own(index));
+        self.met.extend(kept.first().map(|_| "a declaration kept a paused trigger"));
+        dropped.iter().for_each(|&index| self.remove(index));
+        dropped.len()
     }
 
     fn declare_job(&mut self, job: usize) {
@@ -275,12 +371,12 @@ impl Model {
             spec,
             life: self.lives,
             declared: None,
-            paused: self.has_standing_pause(index, spec.job),
-            may_be_paused: false,
+            faulty: false,
+            finished: false,
+            retired: false,
+            missed: None,
+            after_drop: Vec::new(),
             spent: false,
-            complete: false,
-            seen_complete: false,
-            timeless: false,
             due: None,
             fired: BTreeSet::new(),
             latest: None,
@@ -302,15 +398,12 @@ impl Model {
             return;
         };
         let goes_on = (old.spec.times, old.spec.start) == (new.times, new.start);
-        let was_complete = old.complete;
         self.edit(index, &draft.cells());
         if !goes_on {
             let old = self.triggers.remove(&index).unwrap();
             let new = self.add(index, draft);
-            // A standing pause catches it only if it comes back from its end.
-            new.paused = old.paused || (was_complete && new.paused);
-            (new.life, new.declared) = (old.life, old.declared);
-            (new.complete, new.may_be_paused) = (old.complete, old.may_be_paused);
+            (new.life, new.declared, new.finished) = (old.life, old.declared, old.finished);
+            new.missed = old.missed.map(Missed::in_doubt);
         }
     }
 
@@ -341,28 +434,23 @@ impl Model {
             let floor = new.start.min(trigger.due.unwrap_or(self.now)).min(self.now);
             trigger.replan = Some(Replan { owed: None, floor, ceiling: self.now + 1 });
         }
-        if old.job % 2 != new.job % 2 && self.standing.contains(&Reach::JobGroup(new.job % 2)) {
-            trigger.paused |= !trigger.complete;
-            trigger.may_be_paused = trigger.complete;
-        }
-    }
-
-    fn pause(&mut self, route: Route, reach: Reach) {
-        if reach.stands() && !self.standing.contains(&reach) {
-            self.standing.push(reach);
-        }
-        let sets_the_cell = route == Route::Sql && !reach.stands();
-        for (&index, trigger) in &mut self.triggers {
-            if reach.covers(index, trigger.spec.job) {
-                trigger.paused |= sets_the_cell || !trigger.complete;
-                trigger.may_be_paused = true;
-            }
+        if old.job != new.job {
+            self.pauses.catch_again(index);
         }
     }
 }
 
 impl FiringModel {
     pub fn new(origin: Origin, job: usize, trigger: Option<(usize, usize)>) -> Self {
-        Self { origin, job, trigger, may_cancel: false, runs: BTreeMap::new() }
+        Self {
+            origin,
+            job,
+            trigger,
+            root: trigger,
+            is_seen_held: false,
+            must_cancel: false,
+            may_cancel: false,
+            runs: BTreeMap::new(),
+        }
     }
 }

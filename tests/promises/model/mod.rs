@@ -3,11 +3,14 @@
 //! `QUARTZITE_MODEL_STEPS` sets how many steps are taken, and `QUARTZITE_MODEL_SEED` the first
 //! seed. A seed fixes the steps, but not the races between threads.
 
+mod check_pauses;
 mod check_runs;
 mod check_triggers;
 mod expect;
 mod operator;
+mod pauses;
 mod perform;
+mod record;
 mod sequences;
 mod steps;
 mod terms;
@@ -40,7 +43,7 @@ const STEPS: u64 = 4000;
 const STEPS_PER_SEED: usize = 200;
 const SPARE_SEEDS: u64 = 200;
 
-const SITUATIONS: [&str; 22] = [
+const SITUATIONS: [&str; 31] = [
     "a run succeeded",
     "a run failed",
     "a run timed out",
@@ -59,6 +62,15 @@ const SITUATIONS: [&str; 22] = [
     "a pause held a due trigger",
     "a pause held a pending run",
     "a paused trigger was fired by hand",
+    "a pause held a chained run by its trigger",
+    "an alarm got through a pause",
+    "a pause was entered again",
+    "a resume left another pause in force",
+    "a trigger was let through a standing pause",
+    "a pause ended by itself",
+    "a pause ended with no scheduler",
+    "times that came during a pause were dropped",
+    "a declaration kept a paused trigger",
     "a bad row went to ERROR",
     "a bad row stayed paused",
     "a firing stayed owed through an edit",
@@ -105,12 +117,16 @@ impl std::fmt::Display for Violation {
 
 /// Takes the steps on a new database, and returns the situations that they met.
 fn play(database: Database, steps: &[Step]) -> Result<BTreeSet<&'static str>, Violation> {
-    let (mut world, mut model) = (World::new(database), Model::new());
+    let mut world = World::new(database);
+    let mut model = Model::new(world.sql.role());
     for (count, &step) in steps.iter().enumerate() {
         let checked = catch_unwind(AssertUnwindSafe(|| {
-            model.apply(step, world.perform(step));
+            let (were_paused, reply) = (model.paused_triggers(), world.perform(step));
+            model.apply(step, &reply)?;
             model.check_runs(&world, step)?;
-            model.check_triggers(&world, step)
+            model.check_triggers(&world, step)?;
+            model.check_answer(&world, step, &reply, &were_paused)?;
+            model.check_record(&world)
         }));
         if let Err(message) = checked.unwrap_or_else(|_| Err("a panic: see above".into())) {
             return Err(Violation { database, steps: steps[..=count].to_vec(), message });

@@ -49,6 +49,11 @@ impl Operator {
         matches!(self.link, Link::Sqlite(..))
     }
 
+    /// The actor of a change that names none.
+    pub fn role(&self) -> Option<&'static str> {
+        (!self.is_sqlite()).then_some("app")
+    }
+
     /// Runs a statement with a `?` for each value, and returns how many rows it changed.
     pub fn execute(&self, statement: &str, values: &[Value]) -> Result<usize, String> {
         match &self.link {

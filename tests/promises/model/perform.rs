@@ -1,50 +1,60 @@
 //! Takes a step in the real world.
 
 use quartzite::rusqlite::types::Value;
-use quartzite::{Completion, Declined, Error, Fired, IfExists, RunId, RunInfo, Scope, Trigger};
+use quartzite::{
+    Completion, Declined, Error, Fired, IfExists, Pause, Resume, Resumed, RunId, RunInfo, Trigger,
+};
 
-use super::steps::{Reach, Route::*, Step};
-use super::terms::{Cell, Draft, Excluded, JobSpec, group, instant, job_key, millis, trigger_key};
+use super::steps::{Route::*, Step, Wish};
+use super::terms::{
+    Cell, Draft, Excluded, JobSpec, Reach, group, instant, job_key, millis, scope, trigger_key,
+};
 use super::world::World;
 
 /// What came of a step.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub enum Reply {
     Done,
     Refused,
     /// The id of the firing that was made or interrupted.
     Firing(i64),
+    Count(usize),
+    Resumed(Resumed),
+}
+
+impl Reply {
+    pub fn firing(&self) -> Option<i64> {
+        if let Self::Firing(id) = self { Some(*id) } else { None }
+    }
 }
 
 const BAD_JSON: &str = "{oops";
 
 fn reply<T>(result: quartzite::Result<T>) -> Reply {
+    answer(result, |_| Reply::Done)
+}
+
+fn answer<T>(result: quartzite::Result<T>, wrap: impl FnOnce(T) -> Reply) -> Reply {
     match result {
-        Ok(_) => Reply::Done,
+        Ok(value) => wrap(value),
         Err(Error::Invalid { .. } | Error::NotFound(_) | Error::AlreadyExists(_)) => Reply::Refused,
         Err(error) => panic!("the store failed: {error}"),
     }
 }
 
-fn scope(reach: Reach) -> Scope {
+/// The `scope` and `name` of a row of `quartzite_pauses`.
+fn pause_row(reach: Reach) -> String {
     match reach {
-        Reach::Trigger(trigger) => Scope::Trigger(trigger_key(trigger)),
-        Reach::Job(job) => Scope::Job(job_key(job)),
-        Reach::TriggerGroup(index) => Scope::TriggerGroup(group(index)),
-        Reach::JobGroup(index) => Scope::JobGroup(group(index)),
-        Reach::All => Scope::All,
+        Reach::Trigger(_) => unreachable!("a trigger's own pause is in its row"),
+        Reach::Job(job) => format!("'job', '{}'", job_key(job)),
+        Reach::TriggerGroup(index) => format!("'trigger_group', '{}'", group(index)),
+        Reach::JobGroup(index) => format!("'job_group', '{}'", group(index)),
+        Reach::All => "'all', NULL".into(),
     }
 }
 
-/// The values of a row of `quartzite_pauses`, or else the condition for a pause that has none.
-fn sql_scope(reach: Reach) -> Result<String, String> {
-    match reach {
-        Reach::Trigger(trigger) => Err(named(Some(trigger))),
-        Reach::Job(job) => Err(format!("job_name = 'j{job}'")),
-        Reach::TriggerGroup(index) => Ok(format!("('trigger_group', '{}')", group(index))),
-        Reach::JobGroup(index) => Ok(format!("('job_group', '{}')", group(index))),
-        Reach::All => Ok("('all', NULL)".into()),
-    }
+fn pause_named(reach: Reach) -> String {
+    format!("(scope, name) IS NOT DISTINCT FROM ({})", pause_row(reach))
 }
 
 fn named(trigger: Option<usize>) -> String {
@@ -88,6 +98,17 @@ fn assignment(cell: Cell, now: i64, is_sqlite: bool) -> (&'static str, Vec<Value
 
 impl World {
     pub fn perform(&mut self, step: Step) -> Reply {
+        // SQL cannot read a manual clock, so only a scheduler can tell it that a pause has ended.
+        if let Step::Pause(Sql, ..)
+        | Step::Resume(Sql, _)
+        | Step::SetEnd(..)
+        | Step::SetState(..)
+        | Step::Regroup(_) = step
+        {
+            self.end_outage();
+        }
+        let groups = self.groups;
+        let key = |trigger| trigger_key(trigger, &groups);
         let (store, now, is_sqlite) = (&self.store, self.now, self.sql.is_sqlite());
         let declared = |job| JobSpec::DECLARED.job(job);
         match step {
@@ -135,26 +156,38 @@ impl World {
             }
 
             Step::Add(Api, trigger, draft) => {
-                reply(store.schedule(declared(draft.0), draft.trigger(trigger, now)))
+                reply(store.schedule(declared(draft.0), draft.trigger(key(trigger), now)))
             }
             Step::Add(Sql, trigger, draft) => self.insert(false, trigger, draft),
             Step::Replace(Api, trigger, draft) => {
-                reply(store.store_trigger(draft.trigger(trigger, now), IfExists::Replace))
+                reply(store.store_trigger(draft.trigger(key(trigger), now), IfExists::Replace))
             }
             Step::Replace(Sql, trigger, draft) => self.insert(true, trigger, draft),
             Step::Declare(trigger, draft) => {
-                let mut trigger = draft.trigger(trigger, now);
+                let mut trigger = draft.trigger(key(trigger), now);
                 trigger.start_time = None;
                 reply(store.declare(declared(draft.0), trigger))
             }
-            Step::Remove(Api, trigger) => reply(store.remove_trigger(trigger_key(trigger))),
+            Step::DeclareEmpty(index) => {
+                answer(store.declare_group(&group(index), []), Reply::Count)
+            }
+            Step::Regroup(trigger) => {
+                let other = 1 - groups[trigger];
+                let reply =
+                    self.update(("trigger_group = ?", vec![group(other).into()]), Some(trigger));
+                if reply == Reply::Done {
+                    self.groups[trigger] = other;
+                }
+                reply
+            }
+            Step::Remove(Api, trigger) => reply(store.remove_trigger(key(trigger))),
             Step::Remove(Sql, trigger) => self
                 .execute(&format!("DELETE FROM quartzite_triggers WHERE {}", named(Some(trigger)))),
             Step::Edit(Api, trigger, Cell::Schedule(times)) => {
-                reply(store.reschedule(trigger_key(trigger), times.text().as_str()))
+                reply(store.reschedule(key(trigger), times.text().as_str()))
             }
             Step::Edit(Api, trigger, cell) => {
-                reply(store.edit_trigger(trigger_key(trigger), |trigger| edit(trigger, cell, now)))
+                reply(store.edit_trigger(key(trigger), |trigger| edit(trigger, cell, now)))
             }
             Step::Edit(Sql, trigger, cell) => {
                 self.update(assignment(cell, now, is_sqlite), Some(trigger))
@@ -186,30 +219,40 @@ impl World {
                 Reply::Refused
             }
 
-            Step::Pause(Api, reach) => reply(store.pause(scope(reach))),
-            Step::Pause(Sql, reach) => {
-                self.execute(&match sql_scope(reach) {
-                    Ok(row) => format!("INSERT INTO quartzite_pauses VALUES {row}"),
-                    Err(rows) => {
-                        format!(
-                            "UPDATE quartzite_triggers SET trigger_state = 'PAUSED' WHERE {rows}"
-                        )
-                    }
-                });
-                // Repeating a standing pause adds no row, and pauses its scope all the same.
-                Reply::Done
+            Step::Pause(Api, reach, Wish { reason, by, lasts }) => {
+                let pause = Pause::new(scope(reach, &groups)).reason(reason.unwrap_or_default());
+                let pause = lasts
+                    .into_iter()
+                    .fold(pause, |pause, length| pause.until(instant(now + length)));
+                answer(store.acting_as(by.unwrap_or_default()).pause(pause), Reply::Count)
             }
-            Step::Resume(Api, reach) => reply(store.resume(scope(reach))),
-            Step::Resume(Sql, reach) => self.execute(&match sql_scope(reach) {
-                Ok(row) => format!(
-                    "DELETE FROM quartzite_pauses WHERE (scope, name) IS NOT DISTINCT FROM {row}"
-                ),
-                Err(rows) => format!(
-                    "UPDATE quartzite_triggers SET trigger_state = 'WAITING'
-                     WHERE {rows} AND trigger_state LIKE 'PAUSED%'"
-                ),
-            }),
-            Step::FireTrigger(trigger) => fired(store.fire_trigger(trigger_key(trigger))),
+            Step::Pause(Sql, reach, wish) => self.pause_by_sql(reach, wish),
+            Step::SetEnd(reach, length) => {
+                let (table, row) = match reach {
+                    Reach::Trigger(trigger) => ("quartzite_triggers", named(Some(trigger))),
+                    _ => ("quartzite_pauses", pause_named(reach)),
+                };
+                self.execute_with(
+                    &format!(
+                        "UPDATE {table} SET until_time = ? WHERE {row} AND until_time IS NOT NULL"
+                    ),
+                    vec![length.map(|length| millis(now + length)).into()],
+                )
+            }
+            Step::Resume(Api, reach) => answer(store.resume(scope(reach, &groups)), Reply::Count),
+            Step::Resume(Sql, Reach::Trigger(trigger)) => {
+                self.perform(Step::SetState(Some(trigger), "WAITING"))
+            }
+            Step::Resume(Sql, reach) => {
+                self.execute(&format!("DELETE FROM quartzite_pauses WHERE {}", pause_named(reach)))
+            }
+            Step::Lift(reach, lift) => {
+                let resume = Resume::new(scope(reach, &groups));
+                let resume = if lift.force { resume.force() } else { resume };
+                let resume = if lift.skip_missed { resume.skip_missed() } else { resume };
+                answer(store.lift(resume), Reply::Resumed)
+            }
+            Step::FireTrigger(trigger) => fired(store.fire_trigger(key(trigger))),
             Step::FireJob(job) => fired(store.fire_job(job_key(job))),
             _ => self.drive(step),
         }
@@ -218,6 +261,9 @@ impl World {
     /// The steps that start or end runs. Each waits for all that follows from it, so that no run
     /// starts or ends between steps.
     fn drive(&mut self, step: Step) -> Reply {
+        if step != Step::Acquire {
+            self.end_outage();
+        }
         let mut answer = Reply::Done;
         let store = &self.store;
         match step {
@@ -228,7 +274,7 @@ impl World {
             }
             Step::Calm => self.journal.lock().calm = true,
             Step::InterruptTrigger(trigger) => {
-                answer = reply(store.interrupt_trigger(trigger_key(trigger)));
+                answer = reply(store.interrupt_trigger(trigger_key(trigger, &self.groups)));
             }
             Step::InterruptJob(job) => answer = reply(store.interrupt_job(job_key(job))),
             Step::InterruptRun(oldest) => {
@@ -245,6 +291,15 @@ impl World {
                 // SQL cannot read a manual clock, so an edit counts from when it is looked over.
                 self.settle();
                 self.now += by;
+                self.clock.set(instant(self.now));
+            }
+            Step::Outage(length) => {
+                self.settle();
+                // Standby keeps each from taking up what the other leaves.
+                for scheduler in self.schedulers.drain(..) {
+                    assert_eq!(scheduler.shutdown(), []);
+                }
+                self.now += length;
                 self.clock.set(instant(self.now));
             }
             Step::Restart(which) => {
@@ -300,6 +355,28 @@ impl World {
         answer
     }
 
+    fn pause_by_sql(&self, reach: Reach, Wish { reason, by, lasts }: Wish) -> Reply {
+        let text = |text: Option<&str>| Value::from(text.map(String::from));
+        let until = Value::from(lasts.map(|length| millis(self.now + length)));
+        let cells = [("reason", text(reason)), ("paused_by", text(by)), ("until_time", until)];
+        if let Reach::Trigger(trigger) = reach {
+            let given = cells.into_iter().filter(|(_, value)| *value != Value::Null);
+            let (terms, values): (String, _) =
+                given.map(|(cell, value)| (format!(", {cell} = ?"), value)).unzip();
+            return self
+                .update((&format!("trigger_state = 'PAUSED'{terms}"), values), Some(trigger));
+        }
+        let insert = format!(
+            "INSERT INTO quartzite_pauses (scope, name, reason, paused_by, until_time) VALUES ({}, ?, ?, ?)",
+            pause_row(reach)
+        );
+        match self.sql.execute(&insert, &cells.map(|(_, value)| value)) {
+            Ok(_) => Reply::Done,
+            Err(error) if error.contains("no such job") => Reply::Refused,
+            Err(error) => panic!("a pause failed: {error}"),
+        }
+    }
+
     /// A statement that changes no row counts as refused.
     fn execute(&self, statement: &str) -> Reply {
         self.execute_with(statement, Vec::new())
@@ -335,12 +412,19 @@ impl World {
                  schedule, misfire_policy, start_time) VALUES (?, ?, ?, ?, ?, ?, ?) {end}"
         );
         let (name, job_name) = (format!("t{trigger}"), format!("j{job}"));
-        let texts = [group(trigger), name, group(job), job_name, times.text(), policy.to_string()];
+        let texts = [
+            group(self.groups[trigger]),
+            name,
+            group(job),
+            job_name,
+            times.text(),
+            policy.to_string(),
+        ];
         let start = millis(self.now + start).into();
         self.execute_with(&statement, texts.into_iter().map(Value::from).chain([start]).collect())
     }
 }
 
 fn fired(result: quartzite::Result<quartzite::FiringId>) -> Reply {
-    result.map_or_else(|error| reply::<()>(Err(error)), |firing| Reply::Firing(firing.0))
+    answer(result, |firing| Reply::Firing(firing.0))
 }

@@ -5,8 +5,8 @@ use quartzite::{Concurrency, WhenBusy};
 
 use super::operator::Database::Sqlite;
 use super::play;
-use super::steps::{Reach, Route::*, Step, Step::*};
-use super::terms::{Cell, Draft, Excluded, JobSpec, Times, ZONES, instant};
+use super::steps::{Lift, Route::*, Step, Step::*, Wish};
+use super::terms::{Cell, Draft, Excluded, JobSpec, Reach, Times, ZONES, instant};
 use super::world::World;
 
 #[track_caller]
@@ -37,13 +37,13 @@ fn retries_of_one_firing_that_waited_their_turn_run_side_by_side() {
 }
 
 #[test]
-fn a_resume_holds_for_a_trigger_that_sql_has_just_revived() {
+fn a_forced_resume_holds_for_a_trigger_that_sql_has_just_revived() {
     assert_holds(&[
         Add(Api, 0, Draft(0, Times::Once, FireOnce, 0)),
         Rest,
-        Pause(Api, Reach::All),
+        Pause(Api, Reach::All, Wish::PLAIN),
         SetNext(0, Some(3)),
-        Resume(Api, Reach::Trigger(0)),
+        Step::Lift(Reach::Trigger(0), Lift::FORCED),
     ]);
 }
 
@@ -155,7 +155,7 @@ fn a_finished_trigger_that_leaves_a_faulty_job_leaves_its_groups_pause_too() {
     assert_holds(&[
         Add(Api, 0, Draft(1, Times::Once, FireOnce, 0)),
         Rest,
-        Pause(Sql, Reach::JobGroup(1)),
+        Pause(Sql, Reach::JobGroup(1), Wish::PLAIN),
         SpoilJob(1, true),
         Declare(0, Draft(0, Times::Every(3), FireOnce, 0)),
     ]);
@@ -195,14 +195,14 @@ fn a_scheduler_in_standby_replaces_no_run() {
 }
 
 #[test]
-fn a_resume_holds_for_a_trigger_that_sql_revived_just_before_the_pause() {
+fn a_forced_resume_holds_for_a_trigger_that_sql_revived_just_before_the_pause() {
     for route in [Api, Sql] {
         assert_holds(&[
             Add(Api, 0, Draft(0, Times::Once, FireOnce, 0)),
             Rest,
             EditAll(Cell::Start(3)),
-            Pause(route, Reach::All),
-            Resume(Api, Reach::TriggerGroup(0)),
+            Pause(route, Reach::All, Wish::PLAIN),
+            Step::Lift(Reach::TriggerGroup(0), Lift::FORCED),
         ]);
     }
 }
@@ -219,4 +219,34 @@ fn a_shard_does_not_join_its_firing_while_another_that_it_may_not_overlap_is_goi
         SetConcurrency(Api, 0, Concurrency::PerJob, WhenBusy::Wait),
         Rest,
     ]);
+}
+
+#[test]
+fn removing_a_paused_trigger_cancels_the_chained_run_that_it_held() {
+    for route in [Api, Sql] {
+        assert_holds(&[
+            StoreJob(2, JobSpec::DECLARED),
+            StoreJob(0, JobSpec { takes: 3, on_success: true, ..JobSpec::DECLARED }),
+            Add(Api, 0, Draft(0, Times::Every(7), FireOnce, 0)),
+            Rest,
+            Pause(route, Reach::Trigger(0), Wish::PLAIN),
+            Clock(3),
+            Rest,
+            Remove(route, 0),
+            Rest,
+        ]);
+    }
+}
+
+#[test]
+fn a_pause_that_ended_with_no_scheduler_running_holds_nothing() {
+    let brief = Wish { lasts: Some(2), ..Wish::PLAIN };
+    let own = Reach::Trigger(0);
+    for reach in [own, Reach::Job(0), Reach::All] {
+        for next in [DeclareEmpty(0), Pause(Api, reach, Wish::PLAIN), Step::Lift(own, Lift::FORCED)]
+        {
+            let declare = Declare(0, Draft(0, Times::Every(3), FireOnce, 0));
+            assert_holds(&[declare, Pause(Api, reach, brief), Outage(5), next, Rest]);
+        }
+    }
 }

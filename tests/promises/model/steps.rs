@@ -5,7 +5,9 @@
 use fastrand::Rng;
 use quartzite::{Concurrency, MisfirePolicy, WhenBusy};
 
-use super::terms::{CHAINED, Cell, Draft, Excluded, JOBS, JobSpec, TRIGGERS, Times, ZONES};
+use super::terms::{
+    ALARM, CHAINED, Cell, Draft, Excluded, JOBS, JobSpec, Reach, TRIGGERS, Times, ZONES,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Route {
@@ -13,13 +15,35 @@ pub enum Route {
     Sql,
 }
 
+/// What a pause is given.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reach {
-    Trigger(usize),
-    Job(usize),
-    TriggerGroup(usize),
-    JobGroup(usize),
-    All,
+pub struct Wish {
+    pub reason: Option<&'static str>,
+    pub by: Option<&'static str>,
+    /// In seconds.
+    pub lasts: Option<i64>,
+}
+
+impl Wish {
+    pub const PLAIN: Self = Self { reason: None, by: None, lasts: None };
+}
+
+/// The options of a resume.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Lift {
+    pub force: bool,
+    pub skip_missed: bool,
+}
+
+impl Lift {
+    pub const PLAIN: Self = Self { force: false, skip_missed: false };
+    pub const FORCED: Self = Self { force: true, skip_missed: false };
+
+    /// How the record words them.
+    pub fn detail(self) -> Vec<String> {
+        let force = self.force.then(|| "forced".into());
+        force.into_iter().chain(self.skip_missed.then(|| "missed times skipped".into())).collect()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,7 +59,11 @@ pub enum Step {
     Replace(Route, usize, Draft),
     /// The draft's start is left to its default.
     Declare(usize, Draft),
+    /// Declares that a group has no triggers.
+    DeclareEmpty(usize),
     Remove(Route, usize),
+    /// By SQL, moves a trigger to the other group.
+    Regroup(usize),
     Edit(Route, usize, Cell),
     /// By SQL, with no `WHERE`.
     EditAll(Cell),
@@ -46,9 +74,12 @@ pub enum Step {
     /// An assignment that the database must refuse.
     Mistype(usize, &'static str),
 
-    /// By SQL, a group or everything is a row of `quartzite_pauses`.
-    Pause(Route, Reach),
+    /// By SQL, any scope but a trigger is a row of `quartzite_pauses`.
+    Pause(Route, Reach, Wish),
+    /// By SQL, gives a pause that has an end another one, in seconds from now.
+    SetEnd(Reach, Option<i64>),
     Resume(Route, Reach),
+    Lift(Reach, Lift),
     FireTrigger(usize),
     FireJob(usize),
     InterruptTrigger(usize),
@@ -57,6 +88,8 @@ pub enum Step {
     InterruptRun(bool),
 
     Clock(i64),
+    /// Both schedulers stop, and this many seconds pass. They are back when a step needs them.
+    Outage(i64),
     /// One scheduler does what is due. Between such steps both are in standby, so edits pile up.
     Work(usize),
     /// Both do what is due, racing, until nothing is left.
@@ -77,14 +110,14 @@ pub enum Step {
 pub const DRAIN: [Step; 7] = [
     Step::Crash,
     Step::Calm,
-    Step::Resume(Route::Api, Reach::All),
+    Step::Lift(Reach::All, Lift::FORCED),
     Step::Clock(10),
     Step::Restart(0),
     Step::Restart(1),
     Step::Rest,
 ];
 
-const STATES: [&str; 10] = [
+const STATES: [&str; 11] = [
     "PAUSED",
     "paused",
     "PAUSED_BLOCKED",
@@ -95,6 +128,7 @@ const STATES: [&str; 10] = [
     "ACQUIRED",
     "BLOCKED",
     "ERROR",
+    "COMPLETE",
 ];
 
 const MISTAKES: [&str; 4] = [
@@ -105,7 +139,7 @@ const MISTAKES: [&str; 4] = [
 ];
 
 pub fn generate(seed: u64, count: usize) -> Vec<Step> {
-    let mut dice = Dice(Rng::with_seed(seed));
+    let mut dice = Dice(Rng::with_seed(seed), Vec::new());
     let mut steps = vec![Step::SetCalendar(Route::Api, Excluded::Seconds(10, 19))];
     steps.extend((0..JOBS).map(|job| Step::StoreJob(job, dice.job_spec(job))));
     steps.extend((0..TRIGGERS).map(|trigger| Step::Add(Route::Api, trigger, dice.draft())));
@@ -122,7 +156,8 @@ pub fn generate(seed: u64, count: usize) -> Vec<Step> {
     steps
 }
 
-struct Dice(Rng);
+/// The list holds scopes that have been paused, for resumes to choose among.
+struct Dice(Rng, Vec<Reach>);
 
 impl Dice {
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -136,7 +171,7 @@ impl Dice {
     fn step(&mut self) -> Step {
         let (trigger, job) = (self.0.usize(..TRIGGERS), self.0.usize(..JOBS));
         let route = self.pick(&[Route::Api, Route::Sql]);
-        match self.0.u32(..200) {
+        match self.0.u32(..222) {
             0..6 => Step::StoreJob(job, self.job_spec(job)),
             6..10 => {
                 let spec = self.job_spec(job);
@@ -156,10 +191,14 @@ impl Dice {
             60..63 => Step::EditAll(self.cell()),
             63..68 => Step::SetNext(trigger, self.pick(&[None, Some(-2), Some(0), Some(3)])),
             68..76 => Step::SetState(Some(trigger), self.pick(&STATES)),
-            76..79 => Step::SetState(None, self.pick(&STATES)),
+            76..79 => Step::SetState(None, self.pick(&STATES[..10])),
             79 => Step::Mistype(trigger, self.pick(&MISTAKES)),
-            80..88 => Step::Pause(route, self.reach()),
-            88..102 => Step::Resume(route, self.reach()),
+            80..91 => {
+                let reach = if self.one_in(4) { self.paused_reach() } else { self.reach() };
+                self.1.push(reach);
+                Step::Pause(route, reach, self.wish(route))
+            }
+            91..102 => Step::Resume(route, self.resumed_reach()),
             102..106 => Step::FireTrigger(trigger),
             106..108 => Step::FireJob(job),
             108 => Step::InterruptTrigger(trigger),
@@ -175,17 +214,47 @@ impl Dice {
             186..192 => Step::Fire,
             192 => Step::Release,
             193..196 => Step::Complete(self.0.bool()),
-            _ => Step::Crash,
+            196..200 => Step::Crash,
+            200..210 => {
+                let lift = Lift { force: self.0.bool(), skip_missed: self.0.bool() };
+                Step::Lift(if self.0.bool() { self.reach() } else { self.resumed_reach() }, lift)
+            }
+            210..212 => Step::Lift(Reach::All, Lift::FORCED),
+            212..215 => Step::SetEnd(self.paused_reach(), self.pick(&[None, Some(1), Some(6)])),
+            215..218 => Step::Regroup(trigger),
+            218 => Step::DeclareEmpty(self.0.usize(..2)),
+            _ => Step::Outage(self.0.i64(1..=9)),
         }
     }
 
     fn reach(&mut self) -> Reach {
         match self.0.u32(..6) {
             0 | 1 => Reach::Trigger(self.0.usize(..TRIGGERS)),
-            2 => Reach::Job(self.0.usize(..JOBS)),
+            2 => Reach::Job(self.0.usize(..=ALARM)),
             3 => Reach::TriggerGroup(self.0.usize(..2)),
             4 => Reach::JobGroup(self.0.usize(..2)),
             _ => Reach::All,
+        }
+    }
+
+    fn paused_reach(&mut self) -> Reach {
+        self.1.last().copied().unwrap_or(Reach::All)
+    }
+
+    fn resumed_reach(&mut self) -> Reach {
+        if self.1.is_empty() || self.one_in(4) {
+            return self.reach();
+        }
+        self.1.remove(self.0.usize(..self.1.len()))
+    }
+
+    fn wish(&mut self, route: Route) -> Wish {
+        let lasts = self.pick(&[None, None, None, Some(0), Some(1), Some(2), Some(4), Some(9)]);
+        Wish {
+            reason: self.pick(&[None, Some("unpaid"), Some("a bug")]),
+            by: self.pick(&[None, Some("deploy"), Some("on-call")]),
+            // SQL cannot read a manual clock, and so cannot know that an end has passed.
+            lasts: lasts.filter(|&length| length > 0 || route == Route::Api),
         }
     }
 

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use quartzite::chrono::{DateTime, Utc};
-use quartzite::{Concurrency, Job, Key, MisfirePolicy, Trigger, WhenBusy};
+use quartzite::{Concurrency, Job, Key, MisfirePolicy, Scope, Trigger, WhenBusy};
 
 /// A midnight in 2031, in Unix seconds.
 pub const EPOCH: i64 = 1_930_262_400;
@@ -13,6 +13,32 @@ pub const TRIGGERS: usize = 4;
 pub const JOBS: usize = 3;
 /// The only job that others chain to, so that there is no cycle.
 pub const CHAINED: usize = JOBS - 1;
+/// The job that hears of failures. Steps pause it, and do nothing else to it.
+pub const ALARM: usize = JOBS;
+
+/// The group that each trigger is in, or would be added to.
+pub type Groups = [usize; TRIGGERS];
+pub const FIRST_GROUPS: Groups = [0, 1, 0, 1];
+
+/// The scope of a pause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Trigger(usize),
+    Job(usize),
+    TriggerGroup(usize),
+    JobGroup(usize),
+    All,
+}
+
+pub fn scope(reach: Reach, groups: &Groups) -> Scope {
+    match reach {
+        Reach::Trigger(trigger) => Scope::Trigger(trigger_key(trigger, groups)),
+        Reach::Job(job) => Scope::Job(job_key(job)),
+        Reach::TriggerGroup(index) => Scope::TriggerGroup(group(index)),
+        Reach::JobGroup(index) => Scope::JobGroup(group(index)),
+        Reach::All => Scope::All,
+    }
+}
 
 pub fn millis(time: i64) -> i64 {
     (EPOCH + time) * 1000
@@ -26,8 +52,8 @@ pub fn group(index: usize) -> String {
     format!("g{}", index % 2)
 }
 
-pub fn trigger_key(index: usize) -> Key {
-    Key::new(group(index), format!("t{index}"))
+pub fn trigger_key(index: usize, groups: &Groups) -> Key {
+    Key::new(group(groups[index]), format!("t{index}"))
 }
 
 pub fn job_key(index: usize) -> Key {
@@ -185,9 +211,9 @@ impl Draft {
         ]
     }
 
-    pub fn trigger(self, index: usize, now: i64) -> Trigger {
+    pub fn trigger(self, key: Key, now: i64) -> Trigger {
         let Self(job, times, policy, start) = self;
-        let trigger = Trigger::new(trigger_key(index), times.text().as_str()).unwrap();
+        let trigger = Trigger::new(key, times.text().as_str()).unwrap();
         trigger.job(job_key(job)).misfire_policy(policy).start_time(instant(now + start))
     }
 }

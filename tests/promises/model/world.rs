@@ -7,12 +7,12 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use quartzite::testing::ManualClock;
 use quartzite::{
-    Acquired, Durability, Firing, Instance, JobResult, JobStore, Key, Outcome, Run, Scheduler,
-    TriggerInfo, TriggerQuery,
+    Acquired, Cause, ChangeInfo, ChangeQuery, Concurrency, Durability, Firing, Instance, JobResult,
+    JobStore, Key, Outcome, Run, RunId, Scheduler, TriggerInfo, TriggerQuery,
 };
 
 use super::operator::{Database, Operator};
-use super::terms::{index, instant};
+use super::terms::{ALARM, FIRST_GROUPS, Groups, JobSpec, index, instant, job_key};
 
 pub const WORKERS: [usize; 2] = [2, 3];
 
@@ -32,6 +32,8 @@ pub struct Journal {
     pub begun: Vec<(i64, Visit, BTreeMap<i64, Visit>)>,
     /// Whether the handler returned `Ok`; none if it crashed.
     pub ended: BTreeMap<i64, Option<bool>>,
+    /// The firing that led to each chained firing or alarm that has begun.
+    pub parents: BTreeMap<i64, i64>,
     pub calm: bool,
 }
 
@@ -88,6 +90,7 @@ impl RunRow {
 }
 
 pub struct World {
+    /// None during an outage.
     pub schedulers: Vec<Scheduler>,
     pub instance: Instance,
     pub acquired: VecDeque<Acquired>,
@@ -95,17 +98,21 @@ pub struct World {
     pub store: JobStore,
     pub clock: ManualClock,
     pub now: i64,
+    pub groups: Groups,
     pub journal: Arc<Mutex<Journal>>,
     pub sql: Operator,
 }
 
 fn open(sql: &Operator, clock: &ManualClock) -> JobStore {
     let options = JobStore::options().durability(Durability::Relaxed).clock(clock.clone());
+    // SQL stamps its changes with the real time, which may be years behind the manual clock.
+    let options = options.keep_history(Duration::from_secs(100 * 365 * 86_400));
     options.busy_timeout(Duration::from_secs(60)).open(&sql.location).unwrap()
 }
 
 fn work(run: &Run, journal: &Mutex<Journal>) -> JobResult {
     journal.lock().begin(run.id().0, run.firing_id().0, &run.job().key, run.trigger());
+    journal.lock().parents.extend(run.cause().map(|cause| (run.firing_id().0, cause.firing_id.0)));
     let calm = journal.lock().calm;
     let data: serde_json::Value = serde_json::from_str(run.job().data.as_deref().unwrap())?;
     let number = |name: &str| data[name].as_u64().filter(|_| !calm).unwrap_or(0);
@@ -120,6 +127,8 @@ impl World {
     pub fn new(database: Database) -> Self {
         let (sql, clock) = (Operator::new(database), ManualClock::new(instant(0)));
         let store = open(&sql, &clock);
+        let alarm = JobSpec { concurrency: Concurrency::Allow, ..JobSpec::DECLARED };
+        store.declare_job(alarm.job(ALARM)).unwrap();
         let mut world = Self {
             schedulers: Vec::new(),
             instance: store.register_instance("by-hand", ["work"]).unwrap(),
@@ -129,10 +138,18 @@ impl World {
             sql,
             clock,
             now: 0,
+            groups: FIRST_GROUPS,
             journal: Arc::default(),
         };
-        world.schedulers = (0..WORKERS.len()).map(|which| world.scheduler(which)).collect();
+        world.end_outage();
         world
+    }
+
+    pub fn end_outage(&mut self) {
+        if self.schedulers.is_empty() {
+            self.schedulers = (0..WORKERS.len()).map(|which| self.scheduler(which)).collect();
+            self.settle();
+        }
     }
 
     /// A new scheduler, in standby.
@@ -141,7 +158,7 @@ impl World {
         let builder = Scheduler::builder(open(&self.sql, &self.clock));
         let builder =
             builder.workers(WORKERS[which]).handler("work", move |run| work(run, &journal));
-        let scheduler = builder.build().unwrap();
+        let scheduler = builder.failure_job(job_key(ALARM)).build().unwrap();
         scheduler.start_after(Duration::from_secs(86_400)).unwrap();
         scheduler.standby();
         scheduler
@@ -182,6 +199,22 @@ impl World {
         let query = "SELECT trigger_name, trigger_state FROM quartzite_triggers";
         let rows = self.sql.rows(query, &[]).into_iter();
         rows.map(|row| (index(row[0].as_ref().unwrap()), row[1].clone().unwrap())).collect()
+    }
+
+    pub fn changes_after(&self, id: i64) -> Vec<ChangeInfo> {
+        let newest = self.store.changes(&ChangeQuery::new().limit(24)).unwrap();
+        newest.into_iter().take_while(|change| change.change_id > id).collect()
+    }
+
+    pub fn error_of(&self, run: &RunRow) -> Option<String> {
+        self.store.run_info(RunId(run.id)).unwrap()?.error
+    }
+
+    /// The firing that led to a chained firing or an alarm, if that is still pending.
+    pub fn parent_of_pending(&self, firing: i64) -> Option<i64> {
+        let query = "SELECT cause FROM quartzite_pending_runs WHERE firing_id = ?";
+        let cause = self.sql.rows(query, &[firing.into()]).pop()?.pop()??;
+        Some(serde_json::from_str::<Cause>(&cause).unwrap().firing_id.0)
     }
 
     pub fn runs_from(&self, id: i64) -> Vec<RunRow> {
