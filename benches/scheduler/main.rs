@@ -81,6 +81,7 @@ fn main() -> Outcome<()> {
         ("compare", _) => compare::compare(rest),
         ("chores", _) => chores::run(rest),
         (chores::CHILD, _) => chores::child(rest),
+        (chores::REMOVER, _) => chores::remover(rest),
         (scale::IDLE_CHILD, _) => scale::idle_child(rest),
         (_, Some(workload)) => {
             let number =

@@ -1,14 +1,15 @@
 //! One small edit that reaches a great many rows.
 
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::time::Duration;
 
 use quartzite::chrono::TimeDelta;
-use quartzite::{Calendar, Job, Scheduler, Trigger};
+use quartzite::{Calendar, Job, JobStore, Scheduler, Trigger};
 use serde_json::{Value, json};
 
 use super::bystander::{Bystander, Keep, watch};
 use super::operator::Operator;
-use crate::rig::{NOOP, Outcome, Rig, millis, ms_since, once};
+use crate::rig::{NOOP, Outcome, Rig, millis, once};
 
 /// Stores `n` triggers that start tomorrow, fire in office hours and use the calendar `off`.
 pub fn load_calendar_users(rig: &Rig, n: usize) -> Outcome<()> {
@@ -73,7 +74,20 @@ pub fn remove_job(n: usize) -> Outcome<Value> {
     operator.settle()?;
 
     let bystander = Bystander::start(&rig, Keep::Default)?;
-    let began = Instant::now();
-    rig.store.remove_job("doomed")?;
-    bystander.finish(json!({ "done_ms": ms_since(began).round() }))
+    let mut remover =
+        Command::new(std::env::current_exe()?).args([REMOVER, &rig.location]).spawn()?;
+    let done_ms = watch(|| Ok(remover.try_wait()?.is_some()))?;
+    let result = bystander.finish(json!({ "done_ms": done_ms }));
+    remover.kill()?;
+    if !remover.wait()?.success() && done_ms.is_some() {
+        return Err("the job could not be removed".into());
+    }
+    result
+}
+
+pub const REMOVER: &str = "chores-remover";
+
+pub fn remover(arguments: &[String]) -> Outcome<()> {
+    JobStore::open(arguments.first().ok_or("no store")?)?.remove_job("doomed")?;
+    Ok(())
 }

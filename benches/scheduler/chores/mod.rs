@@ -12,6 +12,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 pub use self::bystander::{CHILD, child};
+pub use self::edits::{REMOVER, remover};
 use crate::rig::Outcome;
 
 /// Its name, what it does with a size, and the sizes.
