@@ -104,14 +104,14 @@ fn check_chains(txn: &mut Txn<'_>) -> Result<()> {
 /// What a walk has met in one transaction.
 #[derive(Clone, Copy, PartialEq)]
 enum Met {
-    NoRows,
+    Nothing,
     OnlyLockedRows,
     FreeRows,
 }
 
 /// Walks on until the end or until the budget is spent, and stores what is left.
 fn advance(txn: &mut Txn<'_>, mut follow_up: FollowUp) -> Result<Met> {
-    let (reach, mut met) = (Reach { rows: IDS_PER_STEP, time: TIME_PER_STEP }, Met::NoRows);
+    let (reach, mut met) = (Reach { rows: IDS_PER_STEP, time: TIME_PER_STEP }, Met::Nothing);
     'walk: loop {
         let stretch = txn.tx.walk(&follow_up, plan::future_of(txn.now), reach)?;
         let mut ids = stretch.ids.as_slice();
