@@ -193,7 +193,7 @@ BEGIN
         END IF;
         new_row.trigger_state := old_row.trigger_state;
         new_row.reason := coalesce(new_row.reason, old_row.reason);
-        IF new_row.reason IS DISTINCT FROM old_row.reason AND new_row.paused_by IS NOT DISTINCT FROM old_row.paused_by THEN
+        IF new_row.reason IS DISTINCT FROM old_row.reason AND assigned NOT LIKE '%paused_by%' THEN
             new_row.paused_by := current_user;
         END IF;
         IF (new_row.reason, new_row.until_time) IS DISTINCT FROM (old_row.reason, old_row.until_time) THEN
@@ -558,6 +558,8 @@ BEGIN
         ('inserted', 'BEFORE INSERT', 'triggers', 'ROW', 'true', 'trigger_written()'),
         ('state_assigned', 'BEFORE UPDATE OF trigger_state', 'triggers', 'ROW',
          'NEW.revision <= OLD.revision AND OLD.trigger_state LIKE ''PAUSED%'' AND NEW.trigger_state <> ''WAITING''', 'cell_assigned(trigger_state)'),
+        ('author_assigned', 'BEFORE UPDATE OF paused_by', 'triggers', 'ROW',
+         'NEW.revision <= OLD.revision AND OLD.trigger_state LIKE ''PAUSED%''', 'cell_assigned(paused_by)'),
         ('until_assigned', 'BEFORE UPDATE OF until_time', 'triggers', 'ROW',
          'NEW.revision <= OLD.revision AND OLD.trigger_state LIKE ''PAUSED%''', 'cell_assigned(until_time)'),
         ('written', 'BEFORE UPDATE OF trigger_name, trigger_group, job_name, job_group, schedule, time_zone, start_time,

@@ -210,7 +210,7 @@ BEGIN
 END;
 
 -- On a row that has a pause of its own, it matters which cells a statement assigns, even to the values
--- that they have. These two note it for the trigger after them.
+-- that they have. These three note it for the trigger after them.
 CREATE TRIGGER quartzite_trigger_state_assigned BEFORE UPDATE OF trigger_state ON quartzite_triggers
 WHEN OLD.trigger_state LIKE 'PAUSED%' AND NOT OLD.pause_is_inherited AND NEW.revision IS OLD.revision AND trim(NEW.trigger_state) LIKE 'PAUSED%'
 BEGIN
@@ -221,6 +221,11 @@ WHEN OLD.trigger_state LIKE 'PAUSED%' AND NOT OLD.pause_is_inherited AND NEW.rev
 BEGIN
     INSERT INTO quartzite_assigned (cell) VALUES ('until_time');
 END;
+CREATE TRIGGER quartzite_trigger_author_assigned BEFORE UPDATE OF paused_by ON quartzite_triggers
+WHEN OLD.trigger_state LIKE 'PAUSED%' AND NOT OLD.pause_is_inherited AND NEW.revision IS OLD.revision AND trim(NEW.trigger_state) LIKE 'PAUSED%'
+BEGIN
+    INSERT INTO quartzite_assigned (cell) VALUES ('paused_by');
+END;
 
 -- A second pause never shortens the first. An edit of until_time alone may.
 CREATE TRIGGER quartzite_trigger_paused_again AFTER UPDATE OF trigger_state, reason, paused_by, until_time ON quartzite_triggers
@@ -230,7 +235,7 @@ BEGIN
     SET revision      = revision + 1,
         trigger_state = OLD.trigger_state,
         reason        = coalesce(nullif(trim(reason), ''), OLD.reason),
-        paused_by     = CASE WHEN paused_by IS NOT OLD.paused_by OR coalesce(nullif(trim(reason), ''), OLD.reason) IS OLD.reason
+        paused_by     = CASE WHEN 'paused_by' IN quartzite_assigned OR coalesce(nullif(trim(reason), ''), OLD.reason) IS OLD.reason
                              THEN nullif(trim(paused_by), '') END,
         until_time    = CASE WHEN 'trigger_state' NOT IN quartzite_assigned THEN nullif(trim(until_time), '')
                              WHEN 'until_time' IN quartzite_assigned THEN max(CAST(nullif(trim(until_time), '') AS INTEGER), OLD.until_time) END

@@ -182,17 +182,24 @@ fn describe(txn: &mut Txn<'_>, rows: Vec<TriggerRow>) -> Result<Vec<TriggerInfo>
     for (place, mut row) in rows.into_iter().enumerate() {
         let pauses = coverage::of_trigger(txn, &row)?;
         row.end_own_pause(txn.now);
-        let is_behind = has_follow_ups && row.state != TriggerState::Acquired;
-        if row.edit != Edit::None || is_behind || row.state.is_paused() == pauses.is_empty() {
+        let is_acquired = row.state == TriggerState::Acquired && row.edit == Edit::None;
+        let is_stale =
+            row.edit != Edit::None || has_follow_ups || row.state.is_paused() == pauses.is_empty();
+        if is_stale && !lookup::stays_complete(txn, &row)? {
             stale.push(row);
-            stale_places.push((place, pauses));
+            stale_places.push((place, pauses, is_acquired));
         } else {
+            let pauses = if row.state.is_paused() { pauses } else { Vec::new() };
             described.push((place, row.into_info(pauses)));
         }
     }
     // All together, since each call reads the standing pauses again.
     reconcile::in_memory(txn, &mut stale)?;
-    for (row, (place, pauses)) in stale.into_iter().zip(stale_places) {
+    for (mut row, (place, pauses, was_acquired)) in stale.into_iter().zip(stale_places) {
+        // Reconciling releases a row, though the follow-ups may not concern it.
+        if was_acquired && row.state == TriggerState::Waiting {
+            row.state = TriggerState::Acquired;
+        }
         let pauses = if row.state.is_paused() { pauses } else { Vec::new() };
         described.push((place, row.into_info(pauses)));
     }

@@ -66,7 +66,9 @@ fn a_time_that_an_edit_has_excluded_stays_out_when_the_job_changes() {
     for step in [add, Clock(5), Edit(Sql, 0, Cell::End(Some(-1))), Rest, edit_job, Rest] {
         world.perform(step);
     }
-    assert_eq!(world.runs_from(0), []);
+    // Left with no time at all, the trigger raises an alarm.
+    let fired = world.runs_from(0).into_iter().find(|run| run.job == 0 && run.started.is_some());
+    assert_eq!(fired, None);
 }
 
 #[test]
