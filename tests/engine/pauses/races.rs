@@ -8,6 +8,7 @@ use crate::support::{Db, World, eventually, secs};
 
 on_postgres!(
     of_two_overlapping_changes_neither_is_lost,
+    a_row_that_is_resumed_while_a_standing_pause_is_being_made_does_not_fire,
     a_trigger_that_is_added_during_a_resume_is_not_left_paused,
     no_run_starts_under_a_pause_while_others_pause_resume_and_insert,
 );
@@ -43,9 +44,16 @@ fn of_two_overlapping_changes_neither_is_lost(db: &Db) {
     ];
     let check = |left: &[&Scope], case: &str| {
         world.run(0);
-        let pauses = world.trigger("t").unwrap().unwrap().pauses;
+        let info = world.trigger("t").unwrap().unwrap();
+        let pauses = &info.pauses;
         assert_eq!(Vec::from_iter(pauses.iter().map(|pause| &pause.scope)), left, "{case}");
-        assert_eq!(db.state("t"), if left.is_empty() { "WAITING" } else { "PAUSED" }, "{case}");
+        // The cell can lag behind a standing pause, as the next test shows.
+        assert_eq!(
+            info.state.to_string(),
+            if left.is_empty() { "WAITING" } else { "PAUSED" },
+            "{case}"
+        );
+        assert!(!left.is_empty() || db.state("t") == "WAITING", "{case}");
     };
     for (theirs, their_pause, their_resume) in statements {
         for ours in [own, group].into_iter().filter(|ours| *ours != theirs) {
@@ -62,6 +70,19 @@ fn of_two_overlapping_changes_neither_is_lost(db: &Db) {
             }
         }
     }
+}
+
+fn a_row_that_is_resumed_while_a_standing_pause_is_being_made_does_not_fire(db: &Db) {
+    let world = World::new(db);
+    world.add("t", "0 * * * *");
+    world.run(1);
+    world.pause_trigger("t").unwrap();
+    overlap(db, "INSERT INTO quartzite_pauses (scope) VALUES ('all')", |db| {
+        db.set("t", "trigger_state = 'WAITING'");
+        world.run(0);
+    });
+    world.run(3600);
+    assert_eq!((db.state("t").as_str(), world.starts("t")), ("PAUSED", vec![0]));
 }
 
 fn a_trigger_that_is_added_during_a_resume_is_not_left_paused(db: &Db) {

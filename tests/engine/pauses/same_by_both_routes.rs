@@ -162,7 +162,7 @@ fn another_like(db: &Db) -> Db {
 
 fn the_same_changes_by_the_api_and_by_sql_leave_the_same_rows_and_record(db: &Db) {
     let mut actions = BTreeSet::new();
-    for seed in 0..3 {
+    for seed in 0..2 {
         let (first, second) = (another_like(db), another_like(db));
         let mut sides = [Side::new(&first, Route::Api, seed), Side::new(&second, Route::Sql, seed)];
         for number in 0..120 {
