@@ -64,7 +64,8 @@ impl Operator {
         let (columns, id): (Vec<String>, _) = match self {
             Self::Sqlite(connection) => {
                 let statement = connection.prepare(&all)?;
-                (statement.column_names().into_iter().map(String::from).collect(), "run_id + i")
+                let name = |index| statement.column_name(index).map(String::from);
+                ((0..statement.column_count()).map(name).collect::<Result<_, _>>()?, "run_id + i")
             }
             #[cfg(feature = "postgres")]
             Self::Postgres(client) => (
