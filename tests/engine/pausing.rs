@@ -1,7 +1,5 @@
 //! A paused row never fires, and only a resume resumes.
 
-mod lagging_states;
-
 use std::time::Duration;
 
 use quartzite::{

@@ -3,6 +3,7 @@
 mod carrying;
 mod ends;
 mod held_runs;
+mod lagging_states;
 mod many;
 mod missed_times;
 mod old_shell;
