@@ -122,14 +122,16 @@ impl Model {
             return Ok(());
         }
         ensure!(due <= missed.at_most_until, "a time after a resume was dropped: {run:?}");
+        // After the clock has gone back, times that are still to come were not missed.
+        let (least, most) =
+            (missed.until.max(due).min(self.now), missed.at_most_until.min(self.now));
         let next_after = |time: i64| {
             spec.first_from(time + 1, self.calendar).filter(|_| spec.times != Times::Once)
         };
-        trigger.after_drop =
-            (missed.until.max(due)..=missed.at_most_until).map(next_after).collect();
+        trigger.after_drop = (least..=most).map(next_after).collect();
         trigger.due = trigger.after_drop[0];
         (trigger.used, trigger.spent) = (true, spec.times == Times::Once);
-        trigger.latest = trigger.latest.max(Some(missed.at_most_until));
+        trigger.latest = trigger.latest.max(Some(most));
         self.met.insert("times that came during a pause were dropped");
         Ok(())
     }

@@ -224,6 +224,20 @@ fn a_shard_does_not_join_its_firing_while_another_that_it_may_not_overlap_is_goi
 }
 
 #[test]
+fn a_resume_drops_no_time_that_is_still_to_come_after_the_clock_steps_back() {
+    assert_holds(&[
+        Add(Api, 0, Draft(0, Times::Cron(5), FireOnce, 2)),
+        Pause(Api, Reach::All, Wish::PLAIN),
+        Clock(65),
+        Step::Lift(Reach::All, Lift { skip_missed: true, ..Lift::PLAIN }),
+        Clock(-9),
+        Rest,
+        Clock(4),
+        Rest,
+    ]);
+}
+
+#[test]
 fn removing_a_paused_trigger_cancels_the_chained_run_that_it_held() {
     for route in [Api, Sql] {
         assert_holds(&[
