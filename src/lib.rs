@@ -66,11 +66,12 @@ pub use chrono;
 pub use clock::Clock;
 pub use error::{Error, Result};
 pub use model::{
-    Cause, ChangeAction, ChangeInfo, ChangeQuery, ChangeSource, Completion, Concurrency, Event,
-    FiringId, Health, HealthProblem, IfExists, InstanceInfo, InterruptReason, Job, JobQuery, Key,
-    Outcome, OutcomeCount, OutcomeFilter, Pause, PauseInfo, ProblemKind, Resume, Resumed, RunId,
+    Cancellation, Cause, ChangeAction, ChangeInfo, ChangeQuery, ChangeSource, Completion,
+    Concurrency, Enqueue, Event, FiringId, FiringInfo, Health, HealthProblem, IfExists, IfPending,
+    InstanceInfo, InterruptReason, Job, JobQuery, Key, Obstacle, Outcome, OutcomeCount,
+    OutcomeFilter, Pause, PauseInfo, ProblemKind, Queue, QueueInfo, Rate, Resume, Resumed, RunId,
     RunInfo, RunQuery, Scope, Stopped, StoreFailure, Trigger, TriggerInfo, TriggerQuery,
-    TriggerState, TriggerStatus, WhenBusy,
+    TriggerState, TriggerStatus, WhenBusy, Work,
 };
 /// The version of `postgres` whose transactions [`JobStore::within_postgres`] takes.
 #[cfg(feature = "postgres")]

@@ -18,29 +18,29 @@ $$ SELECT btrim(cell, E' \uFEFF\r') $$;
 
 CREATE OR REPLACE VIEW quartzite_runs AS
 SELECT run_id, firing_id, job_name, job_group, trigger_name, trigger_group, shard, attempt, instance,
-       scheduled_time, due_time, started_time, finished_time, outcome, error, output
+       scheduled_time, due_time, started_time, finished_time, outcome, error, output, queue
 FROM quartzite_finished_runs
 UNION ALL
 SELECT run_id, firing_id, job_name, job_group, trigger_name, trigger_group, shard, attempt, instance,
-       scheduled_time, due_time, started_time, NULL, 'RUNNING', NULL, NULL
+       scheduled_time, due_time, started_time, NULL, 'RUNNING', NULL, NULL, queue
 FROM quartzite_running_runs
 UNION ALL
 SELECT run_id, firing_id, job_name, job_group, trigger_name, trigger_group, shard, attempt, NULL,
        scheduled_time, due_time, NULL, NULL,
        CASE WHEN wait_reason = 'recheck' AND trigger_id IS NOT NULL
                  AND NOT EXISTS (SELECT 1 FROM quartzite_triggers t WHERE t.trigger_id = p.trigger_id)
-            THEN 'CANCELLED' ELSE 'PENDING' END, snooze_reason, NULL
+            THEN 'CANCELLED' ELSE 'PENDING' END, snooze_reason, NULL, queue
 FROM quartzite_pending_runs p;
 
 -- The standing pauses that cover each trigger. Scope::pause_key makes the same keys.
-CREATE OR REPLACE FUNCTION quartzite_pause_keys(trigger_group TEXT, job_group TEXT, job_name TEXT) RETURNS TEXT[] LANGUAGE sql IMMUTABLE AS
-$$ SELECT ARRAY['all', 'trigger_group ' || trigger_group, 'job_group ' || job_group, 'job ' || job_group || E'\n' || job_name] $$;
+CREATE OR REPLACE FUNCTION quartzite_pause_keys(trigger_group TEXT, job_group TEXT, job_name TEXT, queue TEXT) RETURNS TEXT[] LANGUAGE sql IMMUTABLE AS
+$$ SELECT ARRAY['all', 'trigger_group ' || trigger_group, 'job_group ' || job_group, 'job ' || job_group || E'\n' || job_name, 'queue ' || queue] $$;
 
 CREATE OR REPLACE VIEW quartzite_pauses_over AS
 SELECT t.trigger_id, p.*
 FROM quartzite_triggers t, LATERAL (
     SELECT * FROM quartzite_pauses
-    WHERE pause_key = ANY (quartzite_pause_keys(t.trigger_group, t.job_group, t.job_name)) AND pause_id + 0 > t.let_through OFFSET 0) p;
+    WHERE pause_key = ANY (quartzite_pause_keys(t.trigger_group, t.job_group, t.job_name, t.run_queue)) AND pause_id + 0 > t.let_through OFFSET 0) p;
 
 -- A pause whose end has come counts for nothing here, even before a scheduler has lifted it. One that
 -- was entered while a row was being added counts, even before a scheduler has applied it.
@@ -124,7 +124,7 @@ CREATE OR REPLACE FUNCTION quartzite_is_covered(the_row quartzite_triggers) RETU
 SET search_path FROM CURRENT SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN EXISTS (SELECT 1 FROM quartzite_pauses
-                   WHERE pause_key = ANY (quartzite_pause_keys(the_row.trigger_group, the_row.job_group, the_row.job_name))
+                   WHERE pause_key = ANY (quartzite_pause_keys(the_row.trigger_group, the_row.job_group, the_row.job_name, the_row.run_queue))
                      AND pause_id + 0 > the_row.let_through);
 END $$;
 
@@ -154,6 +154,15 @@ CREATE OR REPLACE FUNCTION quartzite_follow_up(about TEXT, in_group TEXT, named 
 BEGIN
     INSERT INTO quartzite_follow_ups (subject, subject_group, subject_name, edit_time)
     VALUES (about, in_group, named, quartzite_millis(statement_timestamp()));
+END $$;
+
+-- A queue's name as it is stored, or NULL. Only `default` ignores letter case.
+CREATE OR REPLACE FUNCTION quartzite_queue_name(given TEXT) RETURNS TEXT LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    tidy CONSTANT TEXT := nullif(quartzite_trim(given), '');
+BEGIN
+    PERFORM quartzite_require(length(tidy) <= 200, 'a queue''s name can have 200 characters');
+    RETURN CASE WHEN lower(tidy) = 'default' THEN 'default' ELSE tidy END;
 END $$;
 
 -- Triggers
@@ -234,7 +243,7 @@ DECLARE
     has_new_schedule CONSTANT BOOLEAN := lower(trim(new_row.schedule)) <> lower(trim(old_row.schedule));
     detail CONSTANT TEXT := quartzite_differences(to_jsonb(old_row), to_jsonb(new_row), ARRAY[
         'trigger_group', 'trigger_name', 'job_group', 'job_name', 'schedule', 'time_zone', 'start_time', 'end_time', 'repeat_count',
-        'calendar_name', 'misfire_policy', 'priority', 'job_data', 'next_fire_time']);
+        'calendar_name', 'misfire_policy', 'priority', 'queue', 'job_data', 'next_fire_time']);
 BEGIN
     IF detail IS NOT NULL THEN
         PERFORM quartzite_record('edit', 'trigger', new_row.trigger_group, new_row.trigger_name, detail);
@@ -271,7 +280,8 @@ BEGIN
         new_row.calendar_version := (SELECT version FROM quartzite_calendar_versions WHERE calendar_name = new_row.calendar_name);
     END IF;
     -- A row that moves is no longer let through any standing pause.
-    IF (new_row.trigger_group, new_row.job_group, new_row.job_name) <> (old_row.trigger_group, old_row.job_group, old_row.job_name) THEN
+    IF (new_row.trigger_group, new_row.job_group, new_row.job_name, new_row.queue)
+       IS DISTINCT FROM (old_row.trigger_group, old_row.job_group, old_row.job_name, old_row.queue) THEN
         new_row.let_through := 0;
     END IF;
     RETURN new_row;
@@ -300,6 +310,9 @@ BEGIN
     NEW.calendar_name  := nullif(quartzite_trim(NEW.calendar_name), '');
     NEW.misfire_policy := coalesce(nullif(lower(trim(NEW.misfire_policy) COLLATE "C"), ''), 'smart');
     NEW.priority       := coalesce(NEW.priority, 5);
+    IF NEW.queue IS NOT NULL THEN
+        NEW.queue := quartzite_queue_name(NEW.queue);
+    END IF;
     NEW.job_data       := nullif(trim(NEW.job_data), '');
     NEW.trigger_state  := coalesce(nullif(upper(trim(NEW.trigger_state)), ''), 'WAITING');
 
@@ -312,9 +325,9 @@ BEGIN
     END IF;
 
     is_edited := (NEW.trigger_group, NEW.trigger_name, NEW.job_group, NEW.job_name, NEW.schedule, NEW.time_zone, NEW.start_time, NEW.end_time,
-                  NEW.repeat_count, NEW.calendar_name, NEW.misfire_policy, NEW.priority, NEW.job_data, NEW.next_fire_time, NEW.prev_fire_time)
+                  NEW.repeat_count, NEW.calendar_name, NEW.misfire_policy, NEW.priority, NEW.queue, NEW.job_data, NEW.next_fire_time, NEW.prev_fire_time)
         IS DISTINCT FROM (OLD.trigger_group, OLD.trigger_name, OLD.job_group, OLD.job_name, OLD.schedule, OLD.time_zone, OLD.start_time, OLD.end_time,
-                  OLD.repeat_count, OLD.calendar_name, OLD.misfire_policy, OLD.priority, OLD.job_data, OLD.next_fire_time, OLD.prev_fire_time);
+                  OLD.repeat_count, OLD.calendar_name, OLD.misfire_policy, OLD.priority, OLD.queue, OLD.job_data, OLD.next_fire_time, OLD.prev_fire_time);
     IF is_edited THEN
         PERFORM quartzite_require_time(given)
         FROM unnest(ARRAY[nullif(NEW.start_time, OLD.start_time), nullif(NEW.end_time, OLD.end_time),
@@ -324,6 +337,10 @@ BEGIN
     IF (NEW.job_group, NEW.job_name, NEW.calendar_name) IS DISTINCT FROM (OLD.job_group, OLD.job_name, OLD.calendar_name) THEN
         PERFORM pg_advisory_xact_lock_shared(quartzite_lock_key(NEW.job_group, NEW.job_name)),
                 pg_advisory_xact_lock_shared(quartzite_lock_key('', NEW.calendar_name));
+    END IF;
+    IF is_edited THEN
+        NEW.run_queue := coalesce(NEW.queue, (SELECT queue FROM quartzite_jobs WHERE job_group = NEW.job_group AND job_name = NEW.job_name), 'default');
+        NEW.run_priority := CASE WHEN NEW.priority BETWEEN -2147483648 AND 2147483647 THEN NEW.priority ELSE 5 END;
     END IF;
     IF NEW.trigger_state LIKE 'PAUSED%' OR OLD.trigger_state LIKE 'PAUSED%' OR num_nonnulls(NEW.reason, NEW.paused_by, NEW.until_time) > 0 THEN
         NEW := quartzite_with_own_pause(OLD, NEW);
@@ -389,8 +406,11 @@ BEGIN
     NEW.shard_parameters := nullif(trim(NEW.shard_parameters), '');
     NEW.on_success       := nullif(trim(NEW.on_success), '');
     NEW.on_failure       := nullif(trim(NEW.on_failure), '');
+    NEW.queue            := quartzite_queue_name(NEW.queue);
+    NEW.priority         := coalesce(NEW.priority, 5);
     PERFORM quartzite_require(NEW.concurrency IN ('allow', 'per_trigger', 'per_job'), 'concurrency must be allow, per_trigger or per_job'),
             quartzite_require(NEW.when_busy IN ('wait', 'skip', 'replace'), 'when_busy must be wait, skip or replace'),
+            quartzite_require(NEW.priority BETWEEN -2147483648 AND 2147483647, 'priority must be from -2147483648 to 2147483647'),
             quartzite_require(NEW.recover IN (0, 1), 'recover must be 1 or 0'),
             quartzite_require(NEW.max_retries >= 0, 'max_retries must be 0 or more'),
             quartzite_require(NEW.retry_delay_ms >= 0, 'retry_delay_ms must be 0 or more'),
@@ -425,7 +445,7 @@ BEGIN
     IF TG_OP = 'UPDATE' THEN
         detail := quartzite_differences(to_jsonb(OLD), to_jsonb(NEW), ARRAY[
             'job_group', 'job_name', 'handler', 'job_data', 'description', 'concurrency', 'when_busy', 'recover', 'max_retries',
-            'retry_delay_ms', 'timeout_ms', 'shards', 'shard_parameters', 'on_success', 'on_failure']);
+            'retry_delay_ms', 'timeout_ms', 'shards', 'shard_parameters', 'on_success', 'on_failure', 'queue', 'priority']);
         PERFORM quartzite_record('edit', 'job', NEW.job_group, NEW.job_name, detail) WHERE detail IS NOT NULL;
     END IF;
     RETURN NULL;
@@ -461,12 +481,117 @@ BEGIN
     RETURN coalesce(NEW, OLD);
 END $$;
 
+-- Queues
+
+CREATE OR REPLACE FUNCTION quartzite_on_queue_written() RETURNS TRIGGER LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    plain CONSTANT TEXT := nullif(replace(replace(lower(quartzite_trim(NEW.rate)), ' ', ''), 'per', '/'), '');
+    parts CONSTANT TEXT[] := regexp_match(plain, '^0*([1-9][0-9]{0,8}|1000000000)/(s|sec|second|m|min|minute|h|hr|hour|d|day)$');
+BEGIN
+    NEW.queue_name := quartzite_queue_name(NEW.queue_name);
+    NEW.rate := parts[1] || '/' || left(parts[2], 1);
+    PERFORM quartzite_require_fresh(OLD.revision, NEW.revision),
+            quartzite_require(NEW.queue_name IS NOT NULL, 'a queue needs a name'),
+            quartzite_require(NEW.max_running BETWEEN 1 AND 1000000000,
+                              'max_running must be from 1 to 1000000000, or NULL for no limit; to stop a queue, pause it'),
+            quartzite_require(plain IS NULL OR parts IS NOT NULL,
+                              'rate must be a whole number above 0, a slash, and s, m, h or d, as in 5/s or 100/m; or NULL for no limit');
+    NEW.revision := coalesce(OLD.revision + 1, 0);
+    RETURN NEW;
+END $$;
+
+CREATE OR REPLACE FUNCTION quartzite_on_queue_changed() RETURNS TRIGGER LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    detail CONSTANT TEXT := quartzite_differences(jsonb_build_object('max_running', OLD.max_running, 'rate', OLD.rate), to_jsonb(NEW),
+                                                  ARRAY['max_running', 'rate']);
+BEGIN
+    IF TG_OP = 'DELETE' THEN
+        DELETE FROM quartzite_queue_starts WHERE queue_name = OLD.queue_name;
+        PERFORM quartzite_record('remove', 'queue', NULL, OLD.queue_name, NULL);
+    ELSIF detail IS NOT NULL THEN
+        PERFORM quartzite_record('edit', 'queue', NULL, NEW.queue_name, detail);
+    END IF;
+    NOTIFY quartzite;
+    RETURN NULL;
+END $$;
+
+-- Enqueue
+
+-- An INSERT here adds one pending run, as one_off::enqueue does. It lists those that have not started,
+-- and the OFFSET keeps them from being updated or deleted through it.
+CREATE OR REPLACE VIEW quartzite_enqueue AS
+SELECT job_name, job_group, job_data, due_time, unique_key, queue, priority, NULL::TEXT AS if_pending, firing_id
+FROM quartzite_pending_runs WHERE origin = 'enqueue' AND run_id = firing_id AND snooze_reason IS NULL OFFSET 0;
+
+CREATE OR REPLACE FUNCTION quartzite_on_enqueued() RETURNS TRIGGER LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    moment CONSTANT BIGINT := quartzite_millis(statement_timestamp());
+    replaces CONSTANT BOOLEAN := coalesce(lower(quartzite_trim(NEW.if_pending)) = 'replace', false);
+    job RECORD;
+    id BIGINT;
+BEGIN
+    NEW.job_name   := quartzite_trim(NEW.job_name);
+    NEW.job_group  := coalesce(nullif(quartzite_trim(NEW.job_group), ''), 'DEFAULT');
+    NEW.job_data   := nullif(quartzite_trim(NEW.job_data), '');
+    NEW.due_time   := coalesce(NEW.due_time, moment);
+    NEW.unique_key := nullif(quartzite_trim(NEW.unique_key), '');
+    IF NEW.queue IS NOT NULL THEN
+        NEW.queue := quartzite_queue_name(NEW.queue);
+    END IF;
+    -- An edit of the job waits for this transaction, so that its follow-up finds the run.
+    PERFORM pg_advisory_xact_lock_shared(quartzite_lock_key(NEW.job_group, NEW.job_name));
+    SELECT handler, queue, priority, shards INTO job FROM quartzite_jobs WHERE job_group = NEW.job_group AND job_name = NEW.job_name;
+    IF NOT FOUND THEN
+        RAISE foreign_key_violation USING MESSAGE = format('there is no such job to enqueue: %s in the group %s', NEW.job_name, NEW.job_group);
+    ELSIF lower(quartzite_trim(NEW.if_pending)) NOT IN ('keep', 'replace', '') THEN
+        RAISE check_violation USING MESSAGE = 'if_pending must be keep or replace';
+    ELSIF replaces AND NEW.unique_key IS NULL THEN
+        RAISE check_violation USING MESSAGE = 'if_pending is replace, and that needs a unique_key';
+    ELSIF length(NEW.unique_key) > 200 THEN
+        RAISE check_violation USING MESSAGE = 'a unique_key can have 200 characters';
+    ELSIF octet_length(NEW.job_data) > least(1048576, 33554432 / greatest(job.shards, 1)) THEN
+        RAISE check_violation USING MESSAGE = 'job_data can have 1 MiB, and 32 MiB for all the shards together';
+    ELSIF NEW.priority NOT BETWEEN -2147483648 AND 2147483647 THEN
+        RAISE check_violation USING MESSAGE = 'priority must be from -2147483648 to 2147483647';
+    ELSIF NEW.due_time NOT BETWEEN 10000000001 AND 253402300799999 THEN
+        RAISE check_violation USING MESSAGE = 'due_time must be Unix milliseconds, or NULL for now; try quartzite_millis(now() + ''1 hour'')';
+    END IF;
+    PERFORM NEW.job_data::JSON;
+
+    id := nextval('quartzite_run_ids');
+    INSERT INTO quartzite_pending_runs AS held (run_id, firing_id, job_group, job_name, unique_key, ordinal, shard, shards, attempt,
+        scheduled_time, due_time, origin, retries, recoveries, job_data, handler, wait_reason, queued_time,
+        queue, has_own_queue, priority, has_own_priority)
+    VALUES (id, id, NEW.job_group, NEW.job_name, NEW.unique_key, 0, 0, 1, 1,
+        NEW.due_time, NEW.due_time, 'enqueue', 0, 0, NEW.job_data, left(job.handler, 201),
+        CASE WHEN quartzite_has_old_snapshot() THEN 'recheck' ELSE 'none' END, moment,
+        coalesce(NEW.queue, job.queue, 'default'), (NEW.queue IS NOT NULL)::INTEGER,
+        coalesce(NEW.priority, job.priority), (NEW.priority IS NOT NULL)::INTEGER)
+    -- A run that is kept is locked all the same, so that it cannot start before this commits.
+    ON CONFLICT (job_group, job_name, unique_key) WHERE unique_key IS NOT NULL DO UPDATE
+    SET job_data = excluded.job_data, scheduled_time = excluded.due_time, due_time = excluded.due_time, wait_reason = excluded.wait_reason,
+        queued_time = moment, queue = excluded.queue, has_own_queue = excluded.has_own_queue,
+        priority = excluded.priority, has_own_priority = excluded.has_own_priority
+    WHERE replaces;
+    NEW.firing_id := coalesce((SELECT firing_id FROM quartzite_pending_runs
+                               WHERE job_group = NEW.job_group AND job_name = NEW.job_name AND unique_key = NEW.unique_key), id);
+    -- Schedulers find later work by their slow poll, and a notification makes commits queue.
+    IF NEW.due_time <= moment + 2000 THEN
+        NOTIFY quartzite;
+    END IF;
+    RETURN NEW;
+END $$;
+
+DROP TRIGGER IF EXISTS quartzite_enqueued ON quartzite_enqueue;
+CREATE TRIGGER quartzite_enqueued INSTEAD OF INSERT ON quartzite_enqueue FOR EACH ROW EXECUTE FUNCTION quartzite_on_enqueued();
+
 -- Standing pauses
 
 CREATE OR REPLACE FUNCTION quartzite_scope_of(pause quartzite_pauses) RETURNS SETOF BIGINT LANGUAGE sql SET search_path FROM CURRENT AS $$
     SELECT trigger_id FROM quartzite_triggers WHERE pause.scope = 'all'
     UNION ALL SELECT trigger_id FROM quartzite_triggers WHERE pause.scope = 'trigger_group' AND trigger_group = pause.name
     UNION ALL SELECT trigger_id FROM quartzite_triggers WHERE pause.scope = 'job_group' AND job_group = pause.name
+    UNION ALL SELECT trigger_id FROM quartzite_triggers WHERE pause.scope = 'queue' AND run_queue = pause.name
     UNION ALL SELECT trigger_id FROM quartzite_triggers WHERE job_group = pause.job_group AND job_name = pause.job_name
 $$;
 
@@ -474,7 +599,7 @@ $$;
 CREATE OR REPLACE FUNCTION quartzite_tidy_pause(pause quartzite_pauses) RETURNS quartzite_pauses LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     pause.scope := lower(trim(pause.scope));
-    pause.name := nullif(quartzite_trim(pause.name), '');
+    pause.name := CASE pause.scope WHEN 'queue' THEN quartzite_queue_name(pause.name) ELSE nullif(quartzite_trim(pause.name), '') END;
     pause.reason := nullif(trim(pause.reason), '');
     pause.paused_by := nullif(trim(pause.paused_by), '');
     IF pause.pause_key IS NULL AND pause.scope = 'job' THEN
@@ -497,7 +622,7 @@ BEGIN
     PERFORM quartzite_require_fresh(OLD.revision, NEW.revision),
             quartzite_require(NEW.pause_key = OLD.pause_key AND NEW.scope = OLD.scope,
                               'a pause cannot be edited into another; INSERT the new one and DELETE the old one'),
-            quartzite_require(NEW.scope IN ('all', 'trigger_group', 'job_group', 'job'), 'scope must be all, trigger_group, job_group or job'),
+            quartzite_require(NEW.scope IN ('all', 'trigger_group', 'job_group', 'job', 'queue'), 'scope must be all, trigger_group, job_group, job or queue'),
             quartzite_require((NEW.scope = 'all') = (NEW.name IS NULL), 'a pause needs the name of what it pauses, and an all pause takes no name'),
             quartzite_require(NEW.scope <> 'job' OR NEW.job_name IS NOT NULL, 'there is no such job to pause; name it as name or group.name'),
             quartzite_require_terms(NEW.reason, NEW.paused_by, NEW.until_time);
@@ -564,7 +689,7 @@ BEGIN
          'NEW.revision <= OLD.revision AND OLD.trigger_state LIKE ''PAUSED%''', 'cell_assigned(until_time)'),
         ('written', 'BEFORE UPDATE OF trigger_name, trigger_group, job_name, job_group, schedule, time_zone, start_time,
              end_time, repeat_count, calendar_name, misfire_policy, priority, job_data, trigger_state, next_fire_time,
-             prev_fire_time, error, reason, paused_by, until_time', 'triggers', 'ROW', 'NEW.revision <= OLD.revision', 'trigger_written()'),
+             prev_fire_time, error, reason, paused_by, until_time, queue', 'triggers', 'ROW', 'NEW.revision <= OLD.revision', 'trigger_written()'),
         ('deleted', 'AFTER DELETE', 'triggers', 'ROW', 'true', 'trigger_deleted()'),
         ('written', 'BEFORE INSERT OR UPDATE', 'jobs', 'ROW', 'true', 'job_written()'),
         ('changed', 'AFTER INSERT OR UPDATE OR DELETE', 'jobs', 'ROW', 'true', 'job_changed()'),
@@ -573,6 +698,9 @@ BEGIN
         ('inserted', 'BEFORE INSERT', 'pauses', 'ROW', 'true', 'pause_written()'),
         ('written', 'BEFORE UPDATE', 'pauses', 'ROW', 'NEW.revision <= OLD.revision', 'pause_written()'),
         ('deleted', 'AFTER DELETE', 'pauses', 'ROW', 'true', 'pause_deleted()'),
+        ('written', 'BEFORE INSERT OR UPDATE', 'queues', 'ROW', 'true', 'queue_written()'),
+        ('changed', 'AFTER INSERT OR UPDATE OR DELETE', 'queues', 'ROW', 'true', 'queue_changed()'),
+        ('truncated', 'BEFORE TRUNCATE', 'queues', 'STATEMENT', 'true', 'truncate()'),
         ('truncated', 'BEFORE TRUNCATE', 'triggers', 'STATEMENT', 'true', 'truncate()'),
         ('truncated', 'BEFORE TRUNCATE', 'jobs', 'STATEMENT', 'true', 'truncate()'),
         ('truncated', 'BEFORE TRUNCATE', 'calendars', 'STATEMENT', 'true', 'truncate()'),

@@ -13,18 +13,18 @@ CREATE VIEW quartzite_now AS SELECT CAST(round((julianday('now') - 2440587.5) * 
 
 CREATE VIEW quartzite_runs AS
 SELECT run_id, firing_id, job_name, job_group, trigger_name, trigger_group, shard, attempt, instance,
-       scheduled_time, due_time, started_time, finished_time, outcome COLLATE NOCASE AS outcome, error, output
+       scheduled_time, due_time, started_time, finished_time, outcome COLLATE NOCASE AS outcome, error, output, queue
 FROM quartzite_finished_runs
 UNION ALL
 SELECT run_id, firing_id, job_name, job_group, trigger_name, trigger_group, shard, attempt, instance,
-       scheduled_time, due_time, started_time, NULL, 'RUNNING' COLLATE NOCASE, NULL, NULL
+       scheduled_time, due_time, started_time, NULL, 'RUNNING' COLLATE NOCASE, NULL, NULL, queue
 FROM quartzite_running_runs
 UNION ALL
 SELECT run_id, firing_id, job_name, job_group, trigger_name, trigger_group, shard, attempt, NULL,
        scheduled_time, due_time, NULL, NULL,
        CASE WHEN wait_reason = 'recheck' AND trigger_id IS NOT NULL
                  AND NOT EXISTS (SELECT 1 FROM quartzite_triggers t WHERE t.trigger_id = p.trigger_id)
-            THEN 'CANCELLED' ELSE 'PENDING' END COLLATE NOCASE, snooze_reason, NULL
+            THEN 'CANCELLED' ELSE 'PENDING' END COLLATE NOCASE, snooze_reason, NULL, queue
 FROM quartzite_pending_runs p;
 
 -- The standing pauses that cover each trigger. Scope::pause_key makes the same keys.
@@ -32,7 +32,7 @@ CREATE VIEW quartzite_pauses_over AS
 SELECT t.trigger_id, p.*
 FROM quartzite_triggers t CROSS JOIN quartzite_pauses p
 WHERE p.pause_key IN ('all', 'trigger_group ' || t.trigger_group, 'job_group ' || t.job_group,
-                      'job ' || t.job_group || char(10) || t.job_name)
+                      'job ' || t.job_group || char(10) || t.job_name, 'queue ' || t.run_queue)
   AND +p.pause_id > t.let_through;
 
 -- A pause whose end has come counts for nothing here, even before a scheduler has lifted it.
@@ -87,6 +87,7 @@ BEGIN
         calendar_name  = nullif(trim(calendar_name), ''),
         misfire_policy = coalesce(nullif(lower(trim(misfire_policy)), ''), 'smart'),
         priority       = coalesce(nullif(trim(priority), ''), 5),
+        queue          = CASE WHEN lower(trim(queue, char(32, 65279, 13))) = 'default' THEN 'default' ELSE nullif(trim(queue, char(32, 65279, 13)), '') END,
         job_data       = nullif(trim(job_data), ''),
         trigger_state  = coalesce(nullif(upper(trim(trigger_state)), ''), 'WAITING'),
         next_fire_time = CAST(round(nullif(trim(next_fire_time), '')) AS INTEGER),
@@ -95,7 +96,7 @@ BEGIN
       AND NOT coalesce(trigger_name = trim(trigger_name) AND job_name = trim(job_name)
           AND trigger_group = nullif(trim(trigger_group), '') AND job_group = nullif(trim(job_group), '')
           AND time_zone = nullif(trim(time_zone), '') AND calendar_name IS nullif(trim(calendar_name), '')
-          AND job_data IS nullif(trim(job_data), '')
+          AND job_data IS nullif(trim(job_data), '') AND queue IS NULL
           AND misfire_policy = nullif(lower(trim(misfire_policy)), '') COLLATE BINARY
           AND trigger_state = nullif(upper(trim(trigger_state)), '') COLLATE BINARY
           AND typeof(start_time) = 'integer' AND typeof(priority) = 'integer'
@@ -160,7 +161,10 @@ BEGIN
         edit_time        = (SELECT millis FROM quartzite_now),
         start_is_default = start_time = (SELECT millis FROM quartzite_now),
         next_is_given    = next_fire_time IS NOT NULL,
-        let_through      = 0
+        let_through      = 0,
+        run_queue        = coalesce(queue, (SELECT j.queue FROM quartzite_jobs j
+                                            WHERE j.job_group = quartzite_triggers.job_group AND j.job_name = quartzite_triggers.job_name), 'default'),
+        run_priority     = CASE WHEN priority BETWEEN -2147483648 AND 2147483647 THEN priority ELSE 5 END
     WHERE trigger_id = NEW.trigger_id;
     -- No instance would ever find a row whose job is missing due.
     UPDATE quartzite_triggers SET revision = revision + 1, edit = 'check'
@@ -305,7 +309,7 @@ END;
 -- Marks an edit as Edit::between does for the API, and as the PostgreSQL logic does.
 CREATE TRIGGER quartzite_trigger_edited
 AFTER UPDATE OF trigger_name, trigger_group, job_name, job_group, schedule, time_zone, start_time, end_time,
-    repeat_count, calendar_name, misfire_policy, priority, job_data, next_fire_time, prev_fire_time, error
+    repeat_count, calendar_name, misfire_policy, priority, queue, job_data, next_fire_time, prev_fire_time, error
 ON quartzite_triggers
 WHEN NEW.revision IS OLD.revision
 BEGIN
@@ -325,6 +329,7 @@ BEGIN
               || CASE WHEN calendar_name IS OLD.calendar_name THEN '' ELSE '; calendar_name: ' || coalesce(OLD.calendar_name, 'none') || ' -> ' || coalesce(calendar_name, 'none') END
               || CASE WHEN misfire_policy IS OLD.misfire_policy THEN '' ELSE '; misfire_policy: ' || coalesce(OLD.misfire_policy, 'none') || ' -> ' || coalesce(misfire_policy, 'none') END
               || CASE WHEN priority IS OLD.priority THEN '' ELSE '; priority: ' || coalesce(OLD.priority, 'none') || ' -> ' || coalesce(priority, 'none') END
+              || CASE WHEN queue IS OLD.queue THEN '' ELSE '; queue: ' || coalesce(OLD.queue, 'none') || ' -> ' || coalesce(queue, 'none') END
               || CASE WHEN job_data IS OLD.job_data THEN '' ELSE '; job_data changed' END
               || CASE WHEN next_fire_time IS OLD.next_fire_time THEN '' ELSE '; next_fire_time: ' || coalesce(datetime(OLD.next_fire_time / 1000, 'unixepoch'), 'none') || ' -> ' || coalesce(datetime(next_fire_time / 1000, 'unixepoch'), 'none') END AS detail
           FROM quartzite_triggers WHERE trigger_id = NEW.trigger_id)
@@ -357,7 +362,10 @@ BEGIN
                                 AND (start_time IS NOT OLD.start_time OR lower(trim(OLD.schedule)) <> 'once'
                                      OR (next_fire_time IS NULL AND OLD.next_fire_time IS NOT NULL)) THEN 'rearm'
                            ELSE coalesce(edit, 'check') END,
-        let_through = CASE WHEN (trigger_group, job_group, job_name) IS (OLD.trigger_group, OLD.job_group, OLD.job_name) THEN let_through ELSE 0 END
+        let_through = CASE WHEN (trigger_group, job_group, job_name, queue) IS (OLD.trigger_group, OLD.job_group, OLD.job_name, OLD.queue)
+                           THEN let_through ELSE 0 END,
+        run_queue   = coalesce(queue, (SELECT j.queue FROM quartzite_jobs j
+                                            WHERE j.job_group = quartzite_triggers.job_group AND j.job_name = quartzite_triggers.job_name), 'default')
     WHERE trigger_id = NEW.trigger_id;
     -- A next time that was given rules over all of those, and over earlier edits of the calendar.
     UPDATE quartzite_triggers
@@ -407,6 +415,8 @@ BEGIN
         shard_parameters = nullif(trim(shard_parameters), ''),
         on_success       = nullif(trim(on_success), ''),
         on_failure       = nullif(trim(on_failure), ''),
+        queue            = CASE WHEN lower(trim(queue, char(32, 65279, 13))) = 'default' THEN 'default' ELSE nullif(trim(queue, char(32, 65279, 13)), '') END,
+        priority         = coalesce(nullif(trim(priority), ''), 5),
         is_acyclic       = 0
     WHERE job_id = NEW.id;
     INSERT INTO quartzite_call_job_changed (job_group, job_name, has_chain)
@@ -467,7 +477,9 @@ BEGIN
               || CASE WHEN shards IS OLD.shards THEN '' ELSE '; shards: ' || coalesce(OLD.shards, 'none') || ' -> ' || coalesce(shards, 'none') END
               || CASE WHEN shard_parameters IS OLD.shard_parameters THEN '' ELSE '; shard_parameters: ' || coalesce(OLD.shard_parameters, 'none') || ' -> ' || coalesce(shard_parameters, 'none') END
               || CASE WHEN on_success IS OLD.on_success THEN '' ELSE '; on_success: ' || coalesce(OLD.on_success, 'none') || ' -> ' || coalesce(on_success, 'none') END
-              || CASE WHEN on_failure IS OLD.on_failure THEN '' ELSE '; on_failure: ' || coalesce(OLD.on_failure, 'none') || ' -> ' || coalesce(on_failure, 'none') END AS detail
+              || CASE WHEN on_failure IS OLD.on_failure THEN '' ELSE '; on_failure: ' || coalesce(OLD.on_failure, 'none') || ' -> ' || coalesce(on_failure, 'none') END
+              || CASE WHEN queue IS OLD.queue THEN '' ELSE '; queue: ' || coalesce(OLD.queue, 'none') || ' -> ' || coalesce(queue, 'none') END
+              || CASE WHEN priority IS OLD.priority THEN '' ELSE '; priority: ' || coalesce(OLD.priority, 'none') || ' -> ' || coalesce(priority, 'none') END AS detail
           FROM quartzite_jobs WHERE job_id = NEW.job_id)
     WHERE detail <> '';
 END;
@@ -555,6 +567,110 @@ BEGIN
     INSERT INTO quartzite_call_calendar_changed (name, detail) VALUES (OLD.calendar_name, '; removed: ' || OLD.excludes);
 END;
 
+-- Queues
+
+CREATE VIEW quartzite_call_queue_written AS SELECT NULL AS queue_name, NULL AS old_max_running, NULL AS old_rate WHERE 0;
+CREATE TRIGGER quartzite_queue_written INSTEAD OF INSERT ON quartzite_call_queue_written
+BEGIN
+    SELECT RAISE(ABORT, 'a queue with this name already exists') FROM quartzite_queues
+    WHERE queue_name <> NEW.queue_name AND queue_name = CASE WHEN lower(trim(NEW.queue_name, char(32, 65279, 13))) = 'default' THEN 'default' ELSE nullif(trim(NEW.queue_name, char(32, 65279, 13)), '') END;
+    UPDATE quartzite_queues
+    SET revision    = revision + 1,
+        queue_name  = CASE WHEN lower(trim(queue_name, char(32, 65279, 13))) = 'default' THEN 'default' ELSE nullif(trim(queue_name, char(32, 65279, 13)), '') END,
+        max_running = nullif(trim(max_running), ''),
+        rate        = CASE WHEN trim(rate, char(32, 13)) <> '' THEN
+                          CAST(replace(rate, ' ', '') AS INTEGER) || substr(ltrim(replace(replace(lower(rate), ' ', ''), 'per', '/'), '0123456789'), 1, 2) END
+    WHERE queue_name = NEW.queue_name;
+    INSERT INTO quartzite_call_record (action, subject_kind, subject_name, detail)
+    SELECT 'edit', 'queue', queue_name, detail
+    FROM (SELECT queue_name,
+                 CASE WHEN max_running IS NEW.old_max_running THEN '' ELSE '; max_running: ' || coalesce(NEW.old_max_running, 'none') || ' -> ' || coalesce(max_running, 'none') END
+              || CASE WHEN rate IS NEW.old_rate THEN '' ELSE '; rate: ' || coalesce(NEW.old_rate, 'none') || ' -> ' || coalesce(rate, 'none') END AS detail
+          FROM quartzite_queues WHERE queue_name = CASE WHEN lower(trim(NEW.queue_name, char(32, 65279, 13))) = 'default' THEN 'default' ELSE nullif(trim(NEW.queue_name, char(32, 65279, 13)), '') END)
+    WHERE detail <> '';
+END;
+
+CREATE TRIGGER quartzite_queue_inserted AFTER INSERT ON quartzite_queues
+WHEN NOT EXISTS (SELECT 1 FROM quartzite_meta WHERE name = 'own')
+BEGIN
+    INSERT INTO quartzite_call_queue_written (queue_name) VALUES (NEW.queue_name);
+END;
+
+CREATE TRIGGER quartzite_queue_edited AFTER UPDATE ON quartzite_queues
+WHEN NEW.revision <= OLD.revision
+BEGIN
+    SELECT RAISE(ABORT, 'the row has changed since it was read; read it again, or set only the cells that you mean to change')
+    WHERE NEW.revision < OLD.revision;
+    INSERT INTO quartzite_call_queue_written (queue_name, old_max_running, old_rate) VALUES (NEW.queue_name, OLD.max_running, OLD.rate);
+END;
+
+CREATE TRIGGER quartzite_queue_deleted AFTER DELETE ON quartzite_queues
+WHEN NOT EXISTS (SELECT 1 FROM quartzite_meta WHERE name = 'own')
+BEGIN
+    DELETE FROM quartzite_queue_starts WHERE queue_name = OLD.queue_name;
+    INSERT INTO quartzite_call_record (action, subject_kind, subject_name) VALUES ('remove', 'queue', OLD.queue_name);
+END;
+
+-- Enqueue
+
+-- An INSERT here adds one pending run, as one_off::enqueue does. It lists those that have not started.
+CREATE VIEW quartzite_enqueue AS
+SELECT job_name, job_group, job_data, due_time, unique_key, queue, priority, NULL AS if_pending, firing_id
+FROM quartzite_pending_runs WHERE origin = 'enqueue' AND run_id = firing_id AND snooze_reason IS NULL;
+
+CREATE VIEW quartzite_call_enqueue AS
+SELECT NULL AS job_name, NULL AS job_group, NULL AS handler, NULL AS job_data, NULL AS due_time, NULL AS unique_key, NULL AS own_queue,
+       NULL AS job_queue, NULL AS own_priority, NULL AS job_priority, NULL AS if_pending WHERE 0;
+CREATE TRIGGER quartzite_enqueue_checked INSTEAD OF INSERT ON quartzite_call_enqueue
+BEGIN
+    UPDATE quartzite_pending_runs
+    SET job_data = NEW.job_data, scheduled_time = NEW.due_time, due_time = NEW.due_time, wait_reason = 'none', queued_time = (SELECT millis FROM quartzite_now),
+        queue = coalesce(NEW.own_queue, NEW.job_queue, 'default'), has_own_queue = NEW.own_queue IS NOT NULL,
+        priority = coalesce(NEW.own_priority, NEW.job_priority), has_own_priority = NEW.own_priority IS NOT NULL
+    WHERE NEW.if_pending = 'replace' AND job_group = NEW.job_group AND job_name = NEW.job_name AND unique_key = NEW.unique_key;
+    INSERT INTO quartzite_pending_runs (run_id, firing_id, job_group, job_name, unique_key, ordinal, shard, shards, attempt,
+        scheduled_time, due_time, origin, retries, recoveries, job_data, handler, wait_reason, queued_time,
+        queue, has_own_queue, priority, has_own_priority)
+    SELECT id, id, NEW.job_group, NEW.job_name, NEW.unique_key, 0, 0, 1, 1,
+        NEW.due_time, NEW.due_time, 'enqueue', 0, 0, NEW.job_data, NEW.handler, 'none', (SELECT millis FROM quartzite_now),
+        coalesce(NEW.own_queue, NEW.job_queue, 'default'), NEW.own_queue IS NOT NULL,
+        coalesce(NEW.own_priority, NEW.job_priority), NEW.own_priority IS NOT NULL
+    FROM (SELECT 1 + max(coalesce((SELECT max(run_id) FROM quartzite_finished_runs), 0),
+                         coalesce((SELECT max(run_id) FROM quartzite_running_runs), 0),
+                         coalesce((SELECT max(run_id) FROM quartzite_pending_runs), 0),
+                         coalesce((SELECT CAST(value AS INTEGER) FROM quartzite_meta WHERE name = 'highest_pruned_run'), 0)) AS id)
+    WHERE NOT EXISTS (SELECT 1 FROM quartzite_pending_runs WHERE job_group = NEW.job_group AND job_name = NEW.job_name AND unique_key = NEW.unique_key);
+END;
+
+CREATE TRIGGER quartzite_enqueued INSTEAD OF INSERT ON quartzite_enqueue
+BEGIN
+    SELECT CASE
+        WHEN shards IS NULL THEN RAISE(ABORT, 'there is no such job to enqueue; give its job_name, and its job_group unless that is DEFAULT')
+        WHEN lower(trim(NEW.if_pending, char(32, 13))) NOT IN ('keep', 'replace', '') THEN RAISE(ABORT, 'if_pending must be keep or replace')
+        WHEN lower(trim(NEW.if_pending, char(32, 13))) = 'replace' AND coalesce(trim(NEW.unique_key), '') = ''
+            THEN RAISE(ABORT, 'if_pending is replace, and that needs a unique_key')
+        WHEN length(trim(NEW.unique_key)) > 200 OR length(trim(NEW.queue)) > 200 THEN RAISE(ABORT, 'a unique_key or a queue can have 200 characters')
+        WHEN length(CAST(NEW.job_data AS BLOB)) > min(1048576, 33554432 / max(shards, 1))
+            THEN RAISE(ABORT, 'job_data can have 1 MiB, and 32 MiB for all the shards together')
+        WHEN trim(NEW.priority, char(32, 13)) <> ''
+             AND NOT (trim(NEW.priority, char(32, 13)) = CAST(NEW.priority AS INTEGER) AND CAST(NEW.priority AS INTEGER) BETWEEN -2147483648 AND 2147483647)
+            THEN RAISE(ABORT, 'priority must be a whole number from -2147483648 to 2147483647')
+        WHEN trim(NEW.due_time, char(32, 13)) <> ''
+             AND NOT (trim(NEW.due_time, char(32, 13)) = CAST(NEW.due_time AS NUMERIC) AND CAST(NEW.due_time AS INTEGER) BETWEEN 10000000001 AND 253402300799999)
+            THEN RAISE(ABORT, 'due_time must be Unix milliseconds, not seconds or a date, or NULL for now; try strftime(''%s'', ''2030-01-31 09:00'') * 1000')
+        END
+    FROM (SELECT (SELECT coalesce(shards, 1) FROM quartzite_jobs
+                  WHERE job_group = coalesce(nullif(trim(NEW.job_group, char(32, 65279, 13)), ''), 'DEFAULT')
+                    AND job_name = trim(NEW.job_name, char(32, 65279, 13))) AS shards);
+    INSERT INTO quartzite_call_enqueue (job_name, job_group, handler, job_data, due_time, unique_key, own_queue, job_queue, own_priority, job_priority, if_pending)
+    SELECT job_name, job_group, substr(handler, 1, 201), nullif(trim(NEW.job_data, char(32, 13)), ''),
+           coalesce(CAST(round(nullif(trim(NEW.due_time, char(32, 13)), '')) AS INTEGER), (SELECT millis FROM quartzite_now)), nullif(trim(NEW.unique_key, char(32, 13)), ''),
+           CASE WHEN lower(trim(NEW.queue, char(32, 65279, 13))) = 'default' THEN 'default' ELSE nullif(trim(NEW.queue, char(32, 65279, 13)), '') END, queue,
+           CAST(nullif(trim(NEW.priority, char(32, 13)), '') AS INTEGER), coalesce(priority, 5), lower(trim(NEW.if_pending, char(32, 13)))
+    FROM quartzite_jobs
+    WHERE job_group = coalesce(nullif(trim(NEW.job_group, char(32, 65279, 13)), ''), 'DEFAULT') AND job_name = trim(NEW.job_name, char(32, 65279, 13));
+END;
+
 -- Standing pauses
 
 -- Tidies a row and gives it its key. A job is named as in on_success, or by its whole name if that has a dot.
@@ -566,6 +682,7 @@ BEGIN
         reason = nullif(trim(reason), ''), paused_by = nullif(trim(paused_by), ''), until_time = nullif(trim(until_time), ''),
         paused_time = CASE WHEN pause_key IS NULL THEN (SELECT millis FROM quartzite_now) ELSE paused_time END
     WHERE pause_id = NEW.id;
+    UPDATE quartzite_pauses SET revision = revision + 1, name = 'default' WHERE pause_id = NEW.id AND scope = 'queue' AND lower(name) = 'default';
     UPDATE quartzite_pauses
     SET revision = revision + 1,
         (job_group, job_name) = (SELECT j.job_group, j.job_name FROM quartzite_jobs j
@@ -588,6 +705,7 @@ BEGIN
         SELECT trigger_id FROM quartzite_triggers WHERE NEW.scope = 'all'
         UNION ALL SELECT trigger_id FROM quartzite_triggers WHERE NEW.scope = 'trigger_group' AND trigger_group = NEW.name
         UNION ALL SELECT trigger_id FROM quartzite_triggers WHERE NEW.scope = 'job_group' AND job_group = NEW.name
+        UNION ALL SELECT trigger_id FROM quartzite_triggers WHERE NEW.scope = 'queue' AND run_queue = NEW.name
         UNION ALL SELECT trigger_id FROM quartzite_triggers WHERE job_group = NEW.job_group AND job_name = NEW.job_name)
       AND trigger_state NOT LIKE 'PAUSED%' AND trigger_state <> 'COMPLETE';
 END;
@@ -656,6 +774,7 @@ BEGIN
         SELECT trigger_id FROM quartzite_triggers WHERE OLD.scope = 'all'
         UNION ALL SELECT trigger_id FROM quartzite_triggers WHERE OLD.scope = 'trigger_group' AND trigger_group = OLD.name
         UNION ALL SELECT trigger_id FROM quartzite_triggers WHERE OLD.scope = 'job_group' AND job_group = OLD.name
+        UNION ALL SELECT trigger_id FROM quartzite_triggers WHERE OLD.scope = 'queue' AND run_queue = OLD.name
         UNION ALL SELECT trigger_id FROM quartzite_triggers WHERE job_group = OLD.job_group AND job_name = OLD.job_name)
       AND pause_is_inherited AND trigger_state LIKE 'PAUSED%'
       AND (NOT EXISTS (SELECT 1 FROM quartzite_pauses)

@@ -65,8 +65,23 @@ pub struct InstanceInfo {
     pub id: String,
     /// The handlers that it has.
     pub handlers: Vec<String>,
+    /// The only queues that it takes, if it has been told of any.
+    pub queues: Option<Vec<String>>,
+    /// How many runs it can have going; the lower number, if it has both blocking and async handlers.
+    /// An instance that is driven by hand has none.
+    pub workers: Option<usize>,
     /// When it registered.
     pub started_time: DateTime<Utc>,
+}
+
+impl InstanceInfo {
+    pub(crate) fn has_handler(&self, handler: &str) -> bool {
+        self.handlers.iter().any(|own| own == handler)
+    }
+
+    pub(crate) fn takes_queue(&self, queue: &str) -> bool {
+        self.queues.as_ref().is_none_or(|queues| queues.iter().any(|own| own == queue))
+    }
 }
 
 /// How many runs ended in one way in one hour. Pruning the history does not change it.

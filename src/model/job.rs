@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::Key;
 use super::keyword::keyword;
 use super::limits::{self, Checked};
+use super::queue::queue_name;
 use crate::Result;
 use crate::clock::millis;
 
@@ -95,6 +96,10 @@ pub struct Job {
     pub on_success: Vec<Key>,
     /// The jobs to fire when a firing has failed for good: out of retries, or lost.
     pub on_failure: Vec<Key>,
+    /// The [queue](crate::Queue) of its runs, unless their trigger or their enqueue names one. Default: `default`.
+    pub queue: Option<String>,
+    /// The priority of its runs that have no trigger, unless their enqueue gives one. Default: 5.
+    pub priority: i32,
 }
 
 fn as_millis<S: serde::Serializer>(duration: &Duration, out: S) -> Result<S::Ok, S::Error> {
@@ -127,6 +132,8 @@ impl Job {
             shard_parameters: None,
             on_success: Vec::new(),
             on_failure: Vec::new(),
+            queue: None,
+            priority: limits::DEFAULT_PRIORITY,
         }
     }
 
@@ -188,6 +195,16 @@ impl Job {
         Self { shard_parameters: Some(text.into()).filter(|text| !text.is_empty()), ..self }
     }
 
+    /// Sets the queue of its runs.
+    pub fn queue(self, name: impl AsRef<str>) -> Self {
+        Self { queue: queue_name(name.as_ref()), ..self }
+    }
+
+    /// Sets the priority of its runs that have no trigger.
+    pub fn priority(self, priority: i32) -> Self {
+        Self { priority, ..self }
+    }
+
     /// Adds a job to fire when a firing has succeeded. `"billing.publish"` is the job of that very
     /// name if there is one, and otherwise `publish` in the group `billing`.
     pub fn on_success(mut self, job: impl Into<Key>) -> Self {
@@ -220,6 +237,7 @@ impl Job {
     pub(crate) fn check(&self) -> Checked {
         limits::key(&self.key)?;
         limits::name("handler", &self.handler)?;
+        self.queue.iter().try_for_each(|queue| limits::name("queue", queue))?;
         limits::json("job_data", self.data.as_deref())?;
         limits::text("description", self.description.as_deref().unwrap_or_default())?;
         if !(1..=limits::SHARDS).contains(&self.shards) {

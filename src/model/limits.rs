@@ -6,6 +6,7 @@ use super::Key;
 
 pub(crate) const NAME_CHARS: usize = 200;
 pub(crate) const DATA_BYTES: usize = 1 << 20;
+pub(crate) const DEFAULT_PRIORITY: i32 = 5;
 pub(crate) const SHARDS: u32 = 10_000;
 pub(crate) const TEXT_BYTES: usize = 64 << 10;
 /// Each shard holds a copy of the data or cause that its firing was given; this bounds them together.
@@ -58,6 +59,17 @@ pub(crate) fn json(what: &str, json: Option<&str>) -> Checked {
     serde_json::from_str::<serde::de::IgnoredAny>(json)
         .map(drop)
         .map_err(|error| format!("the {what} is not valid JSON: {error}"))
+}
+
+/// The data that one firing is given, of which each of its shards holds a copy.
+pub(crate) fn firing_data(data: Option<&str>, shards: u32) -> Checked {
+    json("job_data", data)?;
+    match data.map_or(0, str::len) {
+        bytes if bytes.saturating_mul(shards as usize) > FIRING_BYTES => Err(format!(
+            "{bytes} bytes of data for each of {shards} shards is over the limit of 32 MiB in all"
+        )),
+        _ => Ok(()),
+    }
 }
 
 pub(crate) fn time(what: &str, time: Option<DateTime<Utc>>) -> Checked {

@@ -1,6 +1,7 @@
 //! Jobs, triggers, runs and their states: plain data and pure functions.
 
 mod change;
+mod enqueue;
 mod event;
 mod exact_json;
 mod health;
@@ -9,26 +10,33 @@ pub(crate) mod json;
 mod key;
 pub(crate) mod keyword;
 pub(crate) mod limits;
+mod obstacle;
 mod outcome_filter;
 mod pause;
 pub(crate) mod plan;
 mod problem;
 mod query;
+mod queue;
 mod run;
 mod state;
 mod trigger;
+mod when;
 
 pub use change::{ChangeAction, ChangeInfo, ChangeSource};
+pub use enqueue::{Cancellation, Enqueue, FiringInfo, IfPending};
 pub use event::Event;
 pub use exact_json::ExactJson;
 pub use health::{Health, InstanceInfo, OutcomeCount, StoreFailure};
 pub use job::{Concurrency, Job, WhenBusy};
 pub use key::Key;
+pub use obstacle::{Obstacle, Work};
 pub use outcome_filter::OutcomeFilter;
+pub(crate) use pause::to_the_second;
 pub use pause::{Pause, PauseInfo, Resume, Resumed, Scope};
-pub(crate) use pause::{PauseEnd, to_the_second};
 pub use problem::{HealthProblem, ProblemKind};
 pub use query::{ChangeQuery, JobQuery, RunQuery, TriggerQuery};
+pub use queue::{Queue, QueueInfo, Rate};
+pub(crate) use queue::{queue_name, queue_of};
 pub use run::{Cause, Completion, FiringId, InterruptReason, Outcome, RunId, RunInfo, Stopped};
 pub(crate) use run::{Origin, Retry};
 pub(crate) use state::{Paused, Situation};

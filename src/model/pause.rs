@@ -7,6 +7,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use super::key::Key;
+use super::when::When;
 
 /// What a pause or a resume applies to.
 ///
@@ -24,6 +25,8 @@ pub enum Scope {
     TriggerGroup(String),
     /// The jobs in a group.
     JobGroup(String),
+    /// The triggers and runs in a queue.
+    Queue(String),
     /// Everything.
     All,
 }
@@ -39,6 +42,11 @@ impl Scope {
         Self::JobGroup(name.into())
     }
 
+    /// The triggers and runs in a queue.
+    pub fn queue(name: impl Into<String>) -> Self {
+        Self::Queue(name.into())
+    }
+
     /// The word for its kind in a row, its group if it has one, and its name if it has one.
     pub(crate) fn parts(&self) -> (&'static str, Option<&str>, Option<&str>) {
         match self {
@@ -46,6 +54,7 @@ impl Scope {
             Self::Job(key) => ("job", Some(key.group()), Some(key.name())),
             Self::TriggerGroup(name) => ("trigger_group", None, Some(name)),
             Self::JobGroup(name) => ("job_group", None, Some(name)),
+            Self::Queue(name) => ("queue", None, Some(name)),
             Self::All => ("all", None, None),
         }
     }
@@ -57,6 +66,7 @@ impl Scope {
             "job" => Some(Self::Job(Key::exact(group, &name))),
             "trigger_group" => Some(Self::TriggerGroup(name)),
             "job_group" => Some(Self::JobGroup(name)),
+            "queue" => Some(Self::Queue(name)),
             "all" => Some(Self::All),
             _ => None,
         }
@@ -79,6 +89,7 @@ impl fmt::Display for Scope {
             Self::Job(key) => write!(f, "job {key}"),
             Self::TriggerGroup(name) => write!(f, "trigger group {name}"),
             Self::JobGroup(name) => write!(f, "job group {name}"),
+            Self::Queue(name) => write!(f, "queue {name}"),
             Self::All => f.write_str("all triggers"),
         }
     }
@@ -99,13 +110,7 @@ impl fmt::Display for Scope {
 pub struct Pause {
     pub(crate) scope: Scope,
     pub(crate) reason: Option<String>,
-    pub(crate) end: Option<PauseEnd>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum PauseEnd {
-    At(DateTime<Utc>),
-    After(Duration),
+    pub(crate) end: Option<When>,
 }
 
 impl Pause {
@@ -122,12 +127,12 @@ impl Pause {
 
     /// Makes it end by itself at this time.
     pub fn until(self, time: DateTime<Utc>) -> Self {
-        Self { end: Some(PauseEnd::At(time)), ..self }
+        Self { end: Some(When::At(time)), ..self }
     }
 
     /// Makes it end by itself this long after it is stored.
     pub fn lasting(self, length: Duration) -> Self {
-        Self { end: Some(PauseEnd::After(length)), ..self }
+        Self { end: Some(When::After(length)), ..self }
     }
 }
 

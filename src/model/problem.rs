@@ -4,12 +4,12 @@ use serde::Serialize;
 
 use super::keyword::keyword;
 
-/// How many instances or handlers a message names.
+/// How many instances, handlers or queues a message names.
 const NAMED: usize = 5;
 
 keyword! {
     /// A way in which work that is due is not being done. Something is *overdue* once it is later
-    /// than the misfire threshold.
+    /// than the misfire threshold, unless it waits in a queue that has a limit and is moving.
     pub enum ProblemKind as "kind of problem" {
         /// No instance is alive.
         NoScheduler = "no_scheduler",
@@ -17,6 +17,8 @@ keyword! {
         StalledInstances = "stalled_instances",
         /// A trigger or a pending run is due, and no live instance has its handler.
         MissingHandlers = "missing_handlers",
+        /// A trigger or a pending run is due, and no live instance that has its handler takes its queue.
+        UnservedQueues = "unserved_queues",
         /// Triggers are in the state `ERROR`.
         TriggersInError = "triggers_in_error",
         /// Triggers that could fire are overdue.
@@ -46,7 +48,7 @@ impl ProblemKind {
 pub struct HealthProblem {
     /// Which it is.
     pub kind: ProblemKind,
-    /// How many instances, handlers, triggers, runs or edits have it. It is at least 1.
+    /// How many instances, handlers, queues, triggers, runs or edits have it. It is at least 1.
     pub count: u64,
     /// The same in words, for people.
     pub message: String,
@@ -63,6 +65,9 @@ impl HealthProblem {
             }
             ProblemKind::MissingHandlers => {
                 format!("work is due for {count} handler{s} that no scheduler has")
+            }
+            ProblemKind::UnservedQueues => {
+                format!("work is due in {count} queue{s} that no scheduler takes")
             }
             ProblemKind::TriggersInError => format!("{count} trigger{s} in error"),
             ProblemKind::OverdueTriggers => format!("{count} trigger{s} overdue"),

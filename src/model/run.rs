@@ -125,6 +125,7 @@ keyword! {
     pub(crate) enum Origin as "origin" {
         Schedule = "schedule",
         Manual = "manual",
+        Enqueue = "enqueue",
         Chain = "chain",
         /// The scheduler's failure job, or a job that it has chained to: these raise no further alarm.
         Alarm = "alarm",
@@ -141,8 +142,10 @@ pub struct RunInfo {
     pub firing_id: FiringId,
     /// Its job.
     pub job: Key,
-    /// Its trigger; none if the job was fired by hand or by another job.
+    /// Its trigger; none if the job was enqueued, or fired by hand or by another job.
     pub trigger: Option<Key>,
+    /// Its queue.
+    pub queue: String,
     /// Its shard, from 0.
     pub shard: u32,
     /// How many shards the firing has.

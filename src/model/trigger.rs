@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::limits::{self, Checked};
 use super::pause::PauseInfo;
+use super::queue::queue_name;
 use super::{Key, TriggerState};
 use crate::clock::instant;
 use crate::schedule::{Calendar, MisfirePolicy, Schedule, ScheduleError, Timetable, Zone};
@@ -50,8 +51,10 @@ pub struct Trigger {
     pub calendar: Option<String>,
     /// What happens to times that it has missed. Default: [`MisfirePolicy::Smart`].
     pub misfire_policy: MisfirePolicy,
-    /// Among triggers that are due at the same time, the higher fires first. Default: 5.
+    /// Among all the work that is due, the higher starts first. Default: 5.
     pub priority: i32,
+    /// The [queue](crate::Queue) of its runs. Default: its job's.
+    pub queue: Option<String>,
     /// JSON text, up to 1 MiB, whose keys override those of the job's data.
     #[serde(serialize_with = "super::embed_json")]
     pub data: Option<String>,
@@ -59,7 +62,6 @@ pub struct Trigger {
 
 impl Trigger {
     pub(crate) const DEFAULT_ZONE: &str = "UTC";
-    pub(crate) const DEFAULT_PRIORITY: i32 = 5;
 
     /// A trigger with default options. `schedule` is a [`Schedule`] or its text.
     ///
@@ -98,7 +100,8 @@ impl Trigger {
             repeat_count: None,
             calendar: None,
             misfire_policy: MisfirePolicy::default(),
-            priority: Self::DEFAULT_PRIORITY,
+            priority: limits::DEFAULT_PRIORITY,
+            queue: None,
             data: None,
         }
     }
@@ -183,9 +186,14 @@ impl Trigger {
         Self { misfire_policy, ..self }
     }
 
-    /// Sets its rank among triggers that are due at the same time.
+    /// Sets its rank among the work that is due.
     pub fn priority(self, priority: i32) -> Self {
         Self { priority, ..self }
+    }
+
+    /// Sets the queue of its runs.
+    pub fn queue(self, name: impl AsRef<str>) -> Self {
+        Self { queue: queue_name(name.as_ref()), ..self }
     }
 
     /// Sets data whose keys override those of the job's.
@@ -264,6 +272,7 @@ impl Trigger {
     /// Checks names, times and data. The schedule and zone are checked by parsing them.
     pub(crate) fn check(&self) -> Checked {
         limits::key(&self.key)?;
+        self.queue.iter().try_for_each(|queue| limits::name("queue", queue))?;
         limits::time("start_time", self.start_time)?;
         limits::time("end_time", self.end_time)?;
         limits::json("job_data", self.data.as_deref())

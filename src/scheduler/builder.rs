@@ -48,6 +48,7 @@ pub struct SchedulerBuilder {
     vetoes: Vec<Veto>,
     listeners: Vec<Listener>,
     failure_job: Option<Key>,
+    queues: Option<Vec<String>>,
     shutdown: Shutdown,
     workers: usize,
     async_workers: usize,
@@ -78,6 +79,7 @@ impl SchedulerBuilder {
             vetoes: Vec::new(),
             listeners: Vec::new(),
             failure_job: None,
+            queues: None,
             shutdown: Shutdown::default(),
             workers: 10,
             async_workers: 1024,
@@ -123,6 +125,14 @@ impl SchedulerBuilder {
     /// few, and firings wait behind slow jobs; each costs a thread's stack. Default: 10.
     pub fn workers(self, workers: usize) -> Self {
         Self { workers, ..self }
+    }
+
+    /// Takes work only from these [queues](crate::Queue). List `default` too for the work that names
+    /// none. Work in a queue that no scheduler takes waits, and the store's health says so. Default:
+    /// every queue.
+    pub fn queues(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let names = names.into_iter().filter_map(|name| crate::model::queue_name(name.as_ref()));
+        Self { queues: Some(names.collect()), ..self }
     }
 
     /// What this instance is called in the history, before its random suffix. Default: the
@@ -182,10 +192,17 @@ impl SchedulerBuilder {
         }
         let name = self.name.unwrap_or_else(default_name);
         limits::name("name", &name).map_err(|reason| Error::invalid("instance", reason))?;
+        if self.queues.as_ref().is_some_and(Vec::is_empty) {
+            return Err(Error::invalid(
+                "scheduler",
+                "its list of queues is empty; leave it out to take them all",
+            ));
+        }
         let setup = Setup {
             name,
             handlers,
             failure_job: self.failure_job,
+            queues: self.queues,
             workers: PerKind {
                 blocking: self.workers.min(MOST_WORKERS),
                 asynchronous: self.async_workers.min(MOST_WORKERS),

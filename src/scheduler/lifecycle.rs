@@ -67,11 +67,15 @@ impl Lifecycle {
     /// Begins firing, now or after a delay. The first call starts the scheduler's thread.
     pub(super) fn enter(&self, phase: Phase) -> Result<()> {
         let mut setup = self.setup.lock();
-        if let Some(Setup { name, handlers, .. }) = &*setup {
+        if let Some(Setup { name, handlers, queues, workers, .. }) = &*setup {
             let shared = self.shared.clone();
             let on_lapse = Box::new(move || shared.state.lock().interrupt_all());
-            let instance =
-                self.store.new_instance(name, handlers.keys().cloned().collect(), on_lapse)?;
+            let offer = crate::store::Offer {
+                handlers: handlers.keys().cloned().collect(),
+                queues: queues.clone(),
+                workers: handlers.values().map(|handler| workers[handler.body.kind()]).min(),
+            };
+            let instance = self.store.new_instance(name, offer, on_lapse)?;
             // The engine is sent once its thread exists, so a failed start keeps the setup.
             let (hand_over, take_over) = std::sync::mpsc::channel::<Engine>();
             let thread = std::thread::Builder::new().name("quartzite".into());

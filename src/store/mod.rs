@@ -9,15 +9,14 @@ mod options;
 mod rules;
 
 pub use api::changes::Changes;
-pub(crate) use api::turns::{Caller, Upkeep};
+pub(crate) use api::turns::{Caller, Offer, Upkeep};
 pub use api::verbs::{Acquired, Declined, Fired, Firing};
 pub use driver::database::Durability;
 #[cfg(all(feature = "postgres", feature = "command"))]
 pub(crate) use driver::postgres::pgpassword_is_a_stores;
 pub use options::StoreOptions;
-pub(crate) use rules::dispatch::request::{
-    Favoured, LastTurn, Load, Outside, Pool, Purpose, Report, Turn,
-};
+pub(crate) use rules::dispatch::agenda::Agenda;
+pub(crate) use rules::dispatch::request::{LastTurn, Load, Outside, Pool, Purpose, Report, Turn};
 pub(crate) use rules::runs::finish::Finished;
 pub(crate) use rules::runs::started::Started;
 pub use rules::upkeep::instances::Instance;

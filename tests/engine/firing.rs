@@ -17,7 +17,7 @@ on_every_database!(
     firing_a_run_again_repeats_the_data_that_it_was_given,
     triggers_fire_at_their_times_and_then_complete,
     by_the_real_clock_nothing_starts_early,
-    the_higher_priority_goes_first_among_equal_times,
+    the_higher_priority_goes_first_whatever_came_due_before,
     a_failing_or_panicking_handler_fails_only_its_run,
     data_is_layered_and_a_misfit_names_its_field,
     times_before_the_row_was_written_are_skipped_unless_fire_all,
@@ -28,7 +28,7 @@ on_every_database!(
     an_instance_without_the_handler_leaves_the_row_alone,
     standby_and_a_delayed_start_hold_firing,
     a_trigger_is_acquired_shortly_before_its_time_and_released_at_shutdown,
-    pending_runs_and_due_triggers_take_turns,
+    firings_by_hand_go_ahead_of_due_triggers_of_their_priority,
     several_instances_fire_each_time_once,
     health_reports_what_needs_attention,
 );
@@ -78,10 +78,10 @@ fn by_the_real_clock_nothing_starts_early(db: &Db) {
     }
 }
 
-fn the_higher_priority_goes_first_among_equal_times(db: &Db) {
+fn the_higher_priority_goes_first_whatever_came_due_before(db: &Db) {
     let world = World::with(db, |builder| builder.workers(1).handler("other", |_| Ok(())));
     for (name, job, delay, priority) in
-        [("low", "ok", 1, 1), ("late", "ok", 2, 9), ("high", "other", 1, 9), ("mid", "ok", 1, 5)]
+        [("low", "ok", 1, 1), ("late", "ok", 2, 9), ("high", "other", 1, 8), ("mid", "ok", 1, 5)]
     {
         world
             .schedule(Job::new(job), Trigger::once(name, t0() + secs(delay)).priority(priority))
@@ -91,7 +91,7 @@ fn the_higher_priority_goes_first_among_equal_times(db: &Db) {
     world.run(0);
     assert_eq!(
         db.rows("SELECT trigger_name FROM quartzite_runs ORDER BY run_id"),
-        ["high", "mid", "low", "late"]
+        ["late", "high", "mid", "low"]
     );
 }
 
@@ -277,7 +277,7 @@ fn a_trigger_is_acquired_shortly_before_its_time_and_released_at_shutdown(db: &D
     assert_eq!(world.instances().unwrap(), []);
 }
 
-fn pending_runs_and_due_triggers_take_turns(db: &Db) {
+fn firings_by_hand_go_ahead_of_due_triggers_of_their_priority(db: &Db) {
     let (send, order) = channel();
     let world = World::with(db, |builder| {
         builder.workers(1).handler("j", move |run| Ok(send.send(run.trigger().is_some())?))
@@ -288,7 +288,7 @@ fn pending_runs_and_due_triggers_take_turns(db: &Db) {
     }
     world.run(0);
     let order: Vec<bool> = order.try_iter().collect();
-    assert!(order.len() == 20 && order.windows(2).all(|pair| pair[0] != pair[1]), "{order:?}");
+    assert_eq!(order, [[false; 10], [true; 10]].concat());
 }
 
 fn several_instances_fire_each_time_once(db: &Db) {

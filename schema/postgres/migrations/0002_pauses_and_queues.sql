@@ -161,3 +161,62 @@ UPDATE quartzite_triggers SET calendar_name = btrim(calendar_name, E'\uFEFF') WH
 CREATE TABLE quartzite_clock (latest_time BIGINT NOT NULL);
 ALTER TABLE quartzite_clock REPLICA IDENTITY FULL;
 INSERT INTO quartzite_clock (latest_time) SELECT coalesce(max(greatest(prev_fire_time, dropped_time)), 0) FROM quartzite_triggers;
+
+ALTER TABLE quartzite_instances ADD queues TEXT, ADD workers BIGINT;
+ALTER TABLE quartzite_jobs ADD queue TEXT COLLATE "C", ADD priority BIGINT NOT NULL DEFAULT 5;
+
+DROP INDEX IF EXISTS quartzite_triggers_due, quartzite_pending_runs_due, quartzite_pending_runs_trigger;
+ALTER TABLE quartzite_triggers
+    ADD queue        TEXT COLLATE "C",
+    -- private
+    ADD run_queue    TEXT COLLATE "C" NOT NULL DEFAULT 'default',
+    ADD run_priority BIGINT NOT NULL DEFAULT 5;
+UPDATE quartzite_triggers SET run_priority = priority WHERE priority <> 5 AND priority BETWEEN -2147483648 AND 2147483647;
+CREATE INDEX quartzite_triggers_due ON quartzite_triggers (job_handler, run_queue, run_priority, next_fire_time, trigger_id)
+    WHERE next_fire_time IS NOT NULL AND trigger_state IN ('WAITING', 'ACQUIRED');
+
+ALTER TABLE quartzite_pending_runs
+    ADD queue            TEXT COLLATE "C" NOT NULL DEFAULT 'default',
+    ADD priority         BIGINT NOT NULL DEFAULT 5,
+    ADD has_own_queue    BIGINT NOT NULL DEFAULT 0,
+    ADD has_own_priority BIGINT NOT NULL DEFAULT 0,
+    ADD is_urgent        BIGINT NOT NULL DEFAULT 0,
+    ADD unique_key       TEXT COLLATE "C";
+ALTER TABLE quartzite_running_runs
+    ADD queue            TEXT COLLATE "C" NOT NULL DEFAULT 'default',
+    ADD priority         BIGINT NOT NULL DEFAULT 5,
+    ADD has_own_queue    BIGINT NOT NULL DEFAULT 0,
+    ADD has_own_priority BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE quartzite_finished_runs ADD queue TEXT COLLATE "C" NOT NULL DEFAULT 'default';
+
+-- A run of a trigger has that trigger's priority.
+UPDATE quartzite_pending_runs
+SET has_own_priority = CASE WHEN trigger_id IS NULL THEN 0 ELSE 1 END,
+    priority = coalesce((SELECT run_priority FROM quartzite_triggers t WHERE t.trigger_id = quartzite_pending_runs.trigger_id), 5),
+    root_trigger = trigger_id,
+    is_urgent = CASE WHEN origin = 'alarm' OR (origin = 'manual' AND attempt = 1) THEN 1 ELSE 0 END;
+UPDATE quartzite_running_runs
+SET has_own_priority = 1, root_trigger = trigger_id,
+    priority = coalesce((SELECT run_priority FROM quartzite_triggers t WHERE t.trigger_id = quartzite_running_runs.trigger_id), 5)
+WHERE trigger_id IS NOT NULL;
+CREATE INDEX quartzite_pending_runs_due ON quartzite_pending_runs (wait_reason, handler, queue, priority, is_urgent, due_time, run_id);
+CREATE INDEX quartzite_pending_runs_trigger ON quartzite_pending_runs (trigger_id, wait_reason, due_time, firing_id) WHERE trigger_id IS NOT NULL;
+CREATE INDEX quartzite_pending_runs_firing ON quartzite_pending_runs (firing_id) WHERE firing_id <> run_id;
+CREATE UNIQUE INDEX quartzite_pending_runs_key ON quartzite_pending_runs (job_group, job_name, unique_key) WHERE unique_key IS NOT NULL;
+
+CREATE TABLE quartzite_queues (
+    queue_name  TEXT COLLATE "C" PRIMARY KEY,
+    max_running BIGINT,
+    rate        TEXT,
+    -- private
+    revision    BIGINT NOT NULL DEFAULT 0,
+    declared    TEXT
+);
+
+CREATE TABLE quartzite_queue_starts (
+    queue_name   TEXT COLLATE "C" NOT NULL,
+    start_time   BIGINT NOT NULL,
+    first_number BIGINT NOT NULL,
+    next_number  BIGINT NOT NULL,
+    PRIMARY KEY (queue_name, start_time)
+) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = false);

@@ -20,6 +20,8 @@ CREATE TABLE quartzite_jobs (
     shard_parameters TEXT,
     on_success       TEXT,
     on_failure       TEXT,
+    queue            TEXT,
+    priority         INTEGER DEFAULT 5,
     -- private
     job_id           INTEGER PRIMARY KEY AUTOINCREMENT,
     declared         TEXT, -- JSON: what the program last gave
@@ -27,6 +29,9 @@ CREATE TABLE quartzite_jobs (
     is_acyclic       INTEGER DEFAULT 0, -- a scheduler has found that its chain does not lead back to it
 
     UNIQUE (job_group, job_name),
+    CONSTRAINT "a queue's name can have 200 characters" CHECK (coalesce(length(trim(queue)), 0) <= 200),
+    CONSTRAINT "priority must be a whole number from -2147483648 to 2147483647"
+        CHECK (trim(priority) = '' OR (priority = CAST(priority AS INTEGER) AND CAST(priority AS INTEGER) BETWEEN -2147483648 AND 2147483647)),
     CONSTRAINT "concurrency must be allow, per_trigger or per_job"
         CHECK (lower(trim(concurrency)) IN ('allow', 'per_trigger', 'per_job', '')),
     CONSTRAINT "when_busy must be wait, skip or replace"
@@ -73,6 +78,7 @@ CREATE TABLE quartzite_triggers (
     reason         TEXT,
     paused_by      TEXT,
     until_time     INTEGER,
+    queue          TEXT,
     -- private
     trigger_id     INTEGER PRIMARY KEY AUTOINCREMENT,
     revision       INTEGER DEFAULT 0, -- raised by every write
@@ -97,8 +103,11 @@ CREATE TABLE quartzite_triggers (
     calendar_version   INTEGER,           -- the version of its calendar that its next time was computed with
     start_is_default   INTEGER DEFAULT 0, -- its start_time was read from the clock
     next_is_given      INTEGER DEFAULT 0, -- its next_fire_time was set by SQL
+    run_queue          TEXT NOT NULL DEFAULT 'default', -- its own queue or else its job's
+    run_priority       INTEGER NOT NULL DEFAULT 5,      -- a copy that is always a number in range
 
     UNIQUE (trigger_group, trigger_name),
+    CONSTRAINT "a queue's name can have 200 characters" CHECK (coalesce(length(trim(queue)), 0) <= 200),
     -- Chains of OR, with the usual spelling first: an IN list builds a table for every row.
     CONSTRAINT "trigger_state must be WAITING, PAUSED, ACQUIRED, BLOCKED, PAUSED_BLOCKED, ERROR or COMPLETE"
         CHECK (trigger_state = 'WAITING' OR trigger_state = 'PAUSED' OR upper(trim(trigger_state))
@@ -134,10 +143,11 @@ CREATE TABLE quartzite_triggers (
 INSERT INTO quartzite_triggers (trigger_name, trigger_group, job_name, job_group, schedule, time_zone, start_time, end_time, repeat_count,
     calendar_name, misfire_policy, priority, job_data, trigger_state, next_fire_time, prev_fire_time, error, trigger_id, revision,
     edit_time, job_handler, serial_job, owner, shift_ms, firings, last_run, dropped_time, skipping, retired, declared,
-    edit, deferred_edit)
+    run_priority, edit, deferred_edit)
 SELECT trigger_name, trigger_group, job_name, job_group, schedule, time_zone, start_time, end_time, repeat_count,
     calendar_name, misfire_policy, priority, job_data, trigger_state, next_fire_time, prev_fire_time, error, trigger_id, revision,
     edit_time, job_handler, serial_job, owner, shift_ms, firings, last_run, dropped_time, skipping, retired, declared,
+    CASE WHEN priority BETWEEN -2147483648 AND 2147483647 THEN priority ELSE 5 END,
     CASE edit WHEN 0 THEN NULL WHEN 2 THEN 'replan' WHEN 3 THEN 'rearm' WHEN 4 THEN 'new' ELSE 'check' END,
     CASE deferred_edit WHEN 0 THEN NULL WHEN 2 THEN 'replan' WHEN 3 THEN 'rearm' WHEN 4 THEN 'new' ELSE 'check' END
 FROM quartzite_old_triggers;
@@ -147,7 +157,7 @@ UPDATE sqlite_sequence SET name = 'quartzite_triggers' WHERE name = 'quartzite_o
 DROP TABLE quartzite_old_triggers;
 
 -- A query uses a partial index only if it spells the condition in the same way.
-CREATE INDEX quartzite_triggers_due ON quartzite_triggers (job_handler, next_fire_time, priority DESC)
+CREATE INDEX quartzite_triggers_due ON quartzite_triggers (job_handler, run_queue, run_priority, next_fire_time)
     WHERE next_fire_time IS NOT NULL AND (trigger_state = 'WAITING' OR trigger_state = 'ACQUIRED');
 -- Finished triggers are in the order of their last runs, wherever their rows lie: they are added at
 -- the end, and pruned from the start.
@@ -176,7 +186,7 @@ CREATE TABLE quartzite_pending_runs (
     attempt        INTEGER NOT NULL,
     scheduled_time INTEGER NOT NULL,
     due_time       INTEGER NOT NULL,
-    origin         TEXT NOT NULL,    -- schedule, manual, chain or alarm
+    origin         TEXT NOT NULL,    -- schedule, manual, enqueue, chain or alarm
     retries        INTEGER NOT NULL,
     recoveries     INTEGER NOT NULL,
     job_data       TEXT,             -- given when it was fired by hand
@@ -185,6 +195,12 @@ CREATE TABLE quartzite_pending_runs (
     root_trigger   INTEGER,          -- the trigger whose firing began its chain
     handler        TEXT NOT NULL,
     queued_time    INTEGER,
+    queue            TEXT NOT NULL DEFAULT 'default',
+    priority         INTEGER NOT NULL DEFAULT 5,
+    has_own_queue    INTEGER NOT NULL DEFAULT 0, -- its trigger or enqueue gave it, so it does not follow its job's
+    has_own_priority INTEGER NOT NULL DEFAULT 0,
+    is_urgent        INTEGER NOT NULL DEFAULT 0, -- an alarm, or the first attempt at a firing by hand
+    unique_key       TEXT,
     wait_reason    TEXT NOT NULL     -- none, turn, pause, idle_instance or recheck
 );
 INSERT INTO quartzite_pending_runs (run_id, firing_id, job_group, job_name, trigger_id, trigger_group, trigger_name, ordinal,
@@ -196,8 +212,11 @@ SELECT run_id, firing_id, job_group, job_name, trigger_id, trigger_group, trigge
     CASE hold WHEN 0 THEN 'none' WHEN 1 THEN 'turn' WHEN 2 THEN 'pause' WHEN 3 THEN 'idle_instance' ELSE 'recheck' END
 FROM quartzite_old_pending_runs;
 DROP TABLE quartzite_old_pending_runs;
-CREATE INDEX quartzite_pending_runs_due ON quartzite_pending_runs (wait_reason, handler, due_time);
-CREATE INDEX quartzite_pending_runs_trigger ON quartzite_pending_runs (trigger_id, wait_reason, due_time, firing_id);
+CREATE INDEX quartzite_pending_runs_due ON quartzite_pending_runs (wait_reason, handler, queue, priority, is_urgent, due_time);
+CREATE INDEX quartzite_pending_runs_firing ON quartzite_pending_runs (firing_id) WHERE firing_id <> run_id;
+CREATE UNIQUE INDEX quartzite_pending_runs_key ON quartzite_pending_runs (job_group, job_name, unique_key) WHERE unique_key IS NOT NULL;
+CREATE INDEX quartzite_pending_runs_trigger ON quartzite_pending_runs (trigger_id, wait_reason, due_time, firing_id)
+    WHERE trigger_id IS NOT NULL;
 CREATE INDEX quartzite_pending_runs_root ON quartzite_pending_runs (root_trigger) WHERE root_trigger IS NOT NULL AND wait_reason = 'pause';
 CREATE INDEX quartzite_pending_runs_job ON quartzite_pending_runs (job_group, job_name, wait_reason, due_time, firing_id);
 
@@ -222,6 +241,10 @@ CREATE TABLE quartzite_running_runs (
     job_data       TEXT,
     cause          TEXT,
     root_trigger   INTEGER,
+    queue            TEXT NOT NULL DEFAULT 'default',
+    priority         INTEGER NOT NULL DEFAULT 5,
+    has_own_queue    INTEGER NOT NULL DEFAULT 0,
+    has_own_priority INTEGER NOT NULL DEFAULT 0,
     instance       TEXT NOT NULL,
     started_time   INTEGER NOT NULL,
     interrupt      TEXT              -- why its instance is asked to stop it
@@ -245,6 +268,8 @@ CREATE TABLE quartzite_instances (
     instance     TEXT PRIMARY KEY,
     handlers     TEXT NOT NULL, -- a JSON list
     started_time INTEGER NOT NULL,
+    queues       TEXT,          -- a JSON list, if it takes only some
+    workers      INTEGER,
     format       INTEGER NOT NULL
 );
 
@@ -281,8 +306,8 @@ CREATE TABLE quartzite_pauses (
     pause_key   TEXT, -- its scope and name in one, by which a trigger finds it
     job_group   TEXT, -- the two parts of a job's name
     job_name    TEXT,
-    CONSTRAINT "scope must be all, trigger_group, job_group or job"
-        CHECK (lower(trim(scope)) IN ('all', 'trigger_group', 'job_group', 'job')),
+    CONSTRAINT "scope must be all, trigger_group, job_group, job or queue"
+        CHECK (lower(trim(scope)) IN ('all', 'trigger_group', 'job_group', 'job', 'queue')),
     CONSTRAINT "a pause needs the name of what it pauses, and an all pause takes no name"
         CHECK ((lower(trim(scope)) = 'all') = (coalesce(trim(name), '') = '')),
     CONSTRAINT "until_time must be Unix milliseconds, not seconds or a date; try strftime('%s', '2030-01-31 09:00') * 1000"
@@ -352,3 +377,40 @@ UPDATE quartzite_triggers SET calendar_name = trim(calendar_name, char(65279)) W
 CREATE TABLE quartzite_clock (latest_time INTEGER NOT NULL);
 INSERT INTO quartzite_clock (latest_time)
 SELECT max(coalesce(max(prev_fire_time), 0), coalesce(max(dropped_time), 0)) FROM quartzite_triggers WHERE typeof(prev_fire_time) <> 'text';
+
+-- A run of a trigger has that trigger's priority.
+UPDATE quartzite_pending_runs
+SET has_own_priority = CASE WHEN trigger_id IS NULL THEN 0 ELSE 1 END,
+    priority = coalesce((SELECT run_priority FROM quartzite_triggers t WHERE t.trigger_id = quartzite_pending_runs.trigger_id), 5),
+    root_trigger = trigger_id,
+    is_urgent = CASE WHEN origin = 'alarm' OR (origin = 'manual' AND attempt = 1) THEN 1 ELSE 0 END;
+UPDATE quartzite_running_runs
+SET has_own_priority = 1, root_trigger = trigger_id,
+    priority = coalesce((SELECT run_priority FROM quartzite_triggers t WHERE t.trigger_id = quartzite_running_runs.trigger_id), 5)
+WHERE trigger_id IS NOT NULL;
+ALTER TABLE quartzite_finished_runs ADD COLUMN queue TEXT NOT NULL DEFAULT 'default';
+
+CREATE TABLE quartzite_queues (
+    queue_name  TEXT NOT NULL PRIMARY KEY,
+    max_running INTEGER,
+    rate        TEXT,
+    -- private
+    revision    INTEGER DEFAULT 0,
+    declared    TEXT,
+    CONSTRAINT "a queue's name must have from 1 to 200 characters" CHECK (length(trim(queue_name)) BETWEEN 1 AND 200),
+    CONSTRAINT "max_running must be a whole number from 1 to 1000000000, or NULL for no limit; to stop a queue, pause it"
+        CHECK (trim(max_running) = '' OR (max_running = CAST(max_running AS INTEGER) AND CAST(max_running AS INTEGER) BETWEEN 1 AND 1000000000)),
+    CONSTRAINT "rate must be a whole number above 0, a slash, and s, m, h or d, as in 5/s or 100/m; or NULL for no limit"
+        CHECK (trim(rate, char(32, 13)) = '' OR (CAST(replace(rate, ' ', '') AS INTEGER) BETWEEN 1 AND 1000000000
+            AND rtrim(ltrim(replace(replace(lower(rate), ' ', ''), 'per', '/'), '0123456789'), char(13))
+                IN ('/s', '/sec', '/second', '/m', '/min', '/minute', '/h', '/hr', '/hour', '/d', '/day')))
+);
+
+-- The recent starts of each queue that has a rate. They are numbered, and a row has those of one moment.
+CREATE TABLE quartzite_queue_starts (
+    queue_name   TEXT NOT NULL,
+    start_time   INTEGER NOT NULL,
+    first_number INTEGER NOT NULL,
+    next_number  INTEGER NOT NULL,
+    PRIMARY KEY (queue_name, start_time)
+) WITHOUT ROWID;

@@ -31,7 +31,7 @@ pub(super) fn scope(scope: &Scope) -> String {
         Scope::Job(key) => of_job("triggers", key),
         Scope::TriggerGroup(name) => group(name),
         Scope::JobGroup(name) => link("triggers", &[("job_group", name)]),
-        Scope::All => "triggers".into(),
+        Scope::Queue(_) | Scope::All => "triggers".into(),
     }
 }
 
@@ -52,6 +52,7 @@ pub(super) fn api_of_scope(scope: &Scope, verb: &str) -> String {
         Scope::Job(key) => api("jobs", key, verb),
         Scope::TriggerGroup(group) => format!("api/trigger-groups/{}/{verb}", segment(group)),
         Scope::JobGroup(group) => format!("api/job-groups/{}/{verb}", segment(group)),
+        Scope::Queue(name) => format!("api/queues/{}/{verb}", segment(name)),
         Scope::All => format!("api/{verb}-all"),
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! This is the only file of the scheduler that knows how the store wants to be asked for them.
 
+use std::cell::RefCell;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
@@ -14,7 +15,7 @@ use crate::scheduler::listeners::Listeners;
 use crate::scheduler::run::Run;
 use crate::scheduler::shared::{Returned, Shared};
 use crate::store::{
-    Caller, Favoured, Finished, Instance, JobStore, LastTurn, Load, Outside, Pool, Purpose, Report,
+    Agenda, Caller, Finished, Instance, JobStore, LastTurn, Load, Outside, Pool, Purpose, Report,
     Started, Turn, Upkeep,
 };
 
@@ -57,7 +58,7 @@ pub(super) struct Gateway {
     /// A turn has failed in such a way that it may or may not have committed.
     in_doubt: bool,
     last_turn_failed: bool,
-    favoured: Favoured,
+    agendas: PerKind<RefCell<Agenda>>,
     /// Since when each pool has had no free worker.
     full_since: PerKind<Option<i64>>,
     /// The store's count of outside commits at the last poll, if it could be read.
@@ -70,6 +71,7 @@ impl Gateway {
     pub(super) fn new(
         store: JobStore,
         instance: Instance,
+        pools: &Pools,
         failure_job: Option<Key>,
         listeners: Arc<Listeners>,
     ) -> Self {
@@ -77,6 +79,11 @@ impl Gateway {
             let audience: Weak<Listeners> = Arc::downgrade(&listeners);
             store.add_audience(audience);
         }
+        let agenda = |kind| {
+            RefCell::new(Agenda::new(pools.handler_names(kind), instance.info().queues.as_deref()))
+        };
+        let agendas =
+            PerKind { blocking: agenda(Kind::Blocking), asynchronous: agenda(Kind::Async) };
         Self {
             instance,
             store,
@@ -86,7 +93,7 @@ impl Gateway {
             last: Report::default(),
             in_doubt: false,
             last_turn_failed: false,
-            favoured: Favoured::Triggers,
+            agendas,
             full_since: PerKind::default(),
             changes: None,
             upkeep: Upkeep::default(),
@@ -129,7 +136,7 @@ impl Gateway {
             self.has_kept_failure_job = true;
         }
         let pool = |&kind| Pool {
-            handlers: pools.handler_names(kind),
+            agenda: &self.agendas[kind],
             free: pools.free(kind),
             full_since: self.full_since[kind],
         };
@@ -155,7 +162,6 @@ impl Gateway {
             },
             outside: if reasons.store_changed { Outside::Changed } else { Outside::Quiet },
             load: if pools.is_idle() { Load::Idle } else { Load::Busy },
-            favoured: self.favoured,
             acquisitions: self.last.acquisitions,
             chores: self.last.chores,
             watch: &watched.iter().map(Run::started).collect::<Vec<_>>(),
@@ -169,12 +175,6 @@ impl Gateway {
         self.full_since = PerKind::default();
         for (&kind, &since) in kinds.iter().zip(&report.full_since) {
             self.full_since[kind] = since;
-        }
-        if !report.started.is_empty() {
-            self.favoured = match self.favoured {
-                Favoured::Triggers => Favoured::PendingRuns,
-                Favoured::PendingRuns => Favoured::Triggers,
-            };
         }
         Ok(Committed {
             started: std::mem::take(&mut report.started),

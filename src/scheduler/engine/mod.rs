@@ -43,6 +43,8 @@ pub(super) struct Setup {
     pub name: String,
     pub handlers: HashMap<String, Arc<Registered>>,
     pub failure_job: Option<Key>,
+    /// The only queues to take, if any have been named.
+    pub queues: Option<Vec<String>>,
     /// How many blocking runs, and how many async ones, may be going.
     pub workers: PerKind<usize>,
     #[cfg(feature = "tokio")]
@@ -99,12 +101,13 @@ impl Engine {
             on_sleep: Box::new(move || to_wake.nudge()),
         });
         let now = Instant::now();
+        let pools = Pools::new(&setup.handlers, setup.workers);
         Self {
-            pools: Pools::new(&setup.handlers, setup.workers),
             handlers: setup.handlers,
             #[cfg(feature = "tokio")]
             runtime: setup.runtime,
-            gateway: Gateway::new(store, instance, setup.failure_job, listeners.clone()),
+            gateway: Gateway::new(store, instance, &pools, setup.failure_job, listeners.clone()),
+            pools,
             context,
             shared,
             listeners,

@@ -5,14 +5,15 @@ use std::fmt::Display;
 use serde::Serialize;
 
 use crate::model::{
-    FiringId, IfExists, Job, Key, Pause, Resume, Resumed, RunId, Scope, Stopped, Trigger,
+    Cancellation, Enqueue, FiringId, IfExists, Job, Key, Pause, Queue, Resume, Resumed, RunId,
+    Scope, Stopped, Trigger, queue_name,
 };
 use crate::schedule::{Calendar, Schedule};
 use crate::store::JobStore;
 use crate::store::driver::pruning::JobLife;
 use crate::store::rules::catalog::jobs::Removal;
-use crate::store::rules::catalog::{calendars, declare, jobs, pauses, triggers};
-use crate::store::rules::runs::{by_hand, interrupt};
+use crate::store::rules::catalog::{calendars, declare, jobs, pauses, queues, triggers};
+use crate::store::rules::runs::{by_hand, interrupt, one_off};
 use crate::store::rules::txn::Txn;
 use crate::store::rules::upkeep::prune_triggers;
 use crate::{Error, Result};
@@ -252,6 +253,50 @@ changes! {
     /// # Errors
     /// If the calendar has no rules.
     fn store_calendar(name: &str => trimmed(name), calendar: Calendar) -> () = calendars::store;
+
+    /// Stores the limits of a queue, in place of any that it has. They are in force at once.
+    ///
+    /// # Errors
+    /// If its name is empty or too long, or `max_running` is 0.
+    fn store_queue(queue: Queue) -> () = queues::store;
+
+    /// Like [`declare`](Self::declare), for the limits of a queue: a limit that an operator has
+    /// changed stays so, until the code gives another.
+    fn declare_queue(queue: Queue) -> () = queues::declare;
+
+    /// Takes the limits from a queue. Its work stays, and a pause of it too. False if it had no row.
+    fn remove_queue(name: &str => queue_name(name).unwrap_or_default()) -> bool = queues::remove;
+
+    /// Adds one firing of a stored job, with no trigger. Returns that firing or, if its unique key is
+    /// taken, the one that has the key.
+    ///
+    /// ```
+    /// use quartzite::{Cancellation, Enqueue, Job, JobStore, Outcome};
+    ///
+    /// let store = JobStore::in_memory()?;
+    /// store.declare_job(Job::new("mail"))?;
+    /// let firing = store.enqueue(Enqueue::new("mail").data(&"ops@example.com")?.priority(9))?;
+    /// assert_eq!(store.cancel(firing)?, Cancellation::Cancelled);
+    /// assert_eq!(store.firing(firing)?.unwrap().outcome, Outcome::Cancelled);
+    /// # quartzite::Result::<()>::Ok(())
+    /// ```
+    ///
+    /// # Errors
+    /// If there is no such job, or a value is past its limit.
+    fn enqueue(request: Enqueue) -> FiringId = one_off::enqueue;
+
+    /// Adds many firings in one transaction: all of them, or none. Returns them in the same order.
+    ///
+    /// # Errors
+    /// As [`enqueue`](Self::enqueue).
+    fn enqueue_all(requests: impl IntoIterator<Item = Enqueue> => Vec::from_iter(requests)) -> Vec<FiringId> = one_off::enqueue_all;
+
+    /// Cancels a firing that is waiting, for its first run or for a retry. To stop one that is going,
+    /// [interrupt](Self::interrupt_run) it.
+    ///
+    /// # Errors
+    /// If there is no such firing, as after it has been pruned.
+    fn cancel(firing: FiringId) -> Cancellation = one_off::cancel;
 
     /// Gives a trigger a new schedule, from now on. A pause stays.
     ///

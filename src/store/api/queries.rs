@@ -1,19 +1,23 @@
 //! The public calls that read a store. None of them waits for a writer.
 
+use std::time::{Duration, Instant};
+
 use chrono::{DateTime, Utc};
 
 use crate::clock::instant;
 use crate::model::plan::Edit;
 use crate::model::{
-    ChangeInfo, ChangeQuery, Health, InstanceInfo, Job, JobQuery, Key, OutcomeCount, PauseInfo,
-    RunId, RunInfo, RunQuery, Scope, TriggerInfo, TriggerQuery, TriggerState, TriggerStatus,
+    ChangeInfo, ChangeQuery, FiringId, FiringInfo, Health, InstanceInfo, Job, JobQuery, Key,
+    Obstacle, OutcomeCount, PauseInfo, QueueInfo, RunId, RunInfo, RunQuery, Scope, TriggerInfo,
+    TriggerQuery, TriggerState, TriggerStatus, Work, queue_name,
 };
 use crate::schedule::Calendar;
 use crate::store::JobStore;
 use crate::store::driver::trigger_row::TriggerRow;
 use crate::store::rules::catalog::coverage::Place;
 use crate::store::rules::catalog::{coverage, lookup, pauses, reconcile};
-use crate::store::rules::runs::history;
+use crate::store::rules::dispatch::obstacles;
+use crate::store::rules::runs::{history, one_off};
 use crate::store::rules::txn::Txn;
 use crate::store::rules::upkeep::{health, instances};
 use crate::{Error, Result};
@@ -124,6 +128,10 @@ impl JobStore {
             Scope::JobGroup(group) => {
                 !self.jobs(&JobQuery::new().group(group).limit(1))?.is_empty()
             }
+            Scope::Queue(name) => {
+                let name = queue_name(name);
+                self.read(|txn| txn.tx.names_queue(name.as_deref().unwrap_or_default()))?
+            }
             Scope::All => true,
         } || self.pauses()?.contains(scope))
     }
@@ -131,6 +139,67 @@ impl JobStore {
     /// The run with this id, unless it has been pruned.
     pub fn run_info(&self, id: RunId) -> Result<Option<RunInfo>> {
         self.read(|txn| history::find(txn, id))
+    }
+
+    /// What has become of a firing, unless it has been pruned.
+    pub fn firing(&self, id: FiringId) -> Result<Option<FiringInfo>> {
+        self.read(|txn| one_off::firing(txn, id))
+    }
+
+    /// Waits until a firing has ended, retries included, or until `timeout` of real time has passed.
+    /// [`FiringInfo::has_ended`] tells which. Any scheduler on the store may be the one that runs it.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use quartzite::{Enqueue, Job, JobStore, Scheduler};
+    ///
+    /// let scheduler = Scheduler::builder(JobStore::in_memory()?)
+    ///     .handler("double", |run| Ok(run.set_output((2 * run.data::<u32>()?).to_string())))
+    ///     .build()?;
+    /// scheduler.declare_job(Job::new("double"))?;
+    /// scheduler.start()?;
+    /// let firing = scheduler.enqueue(Enqueue::new("double").data(&21)?)?;
+    /// assert_eq!(scheduler.wait(firing, Duration::from_secs(60))?.output.as_deref(), Some("42"));
+    /// # quartzite::Result::<()>::Ok(())
+    /// ```
+    ///
+    /// # Errors
+    /// If there is no such firing.
+    pub fn wait(&self, id: FiringId, timeout: Duration) -> Result<FiringInfo> {
+        const SHORTEST_NAP: Duration = Duration::from_micros(500);
+        const LONGEST_NAP: Duration = Duration::from_millis(100);
+        let began = Instant::now();
+        loop {
+            let firing = self.firing(id)?.ok_or_else(|| Error::NotFound(format!("firing {id}")))?;
+            let waited = began.elapsed();
+            if firing.has_ended() || waited >= timeout {
+                return Ok(firing);
+            }
+            std::thread::sleep((waited / 8).clamp(SHORTEST_NAP, LONGEST_NAP).min(timeout - waited));
+        }
+    }
+
+    /// Why a trigger or a run is not running. None if it is, or if nothing keeps it from starting.
+    ///
+    /// ```
+    /// use quartzite::{Job, JobStore, Trigger, Work};
+    ///
+    /// let store = JobStore::in_memory()?;
+    /// store.schedule(Job::new("report"), Trigger::new("now", "once")?)?;
+    /// let obstacle = store.why_not_running(&Work::Trigger("now".into()))?.unwrap();
+    /// assert_eq!(obstacle.to_string(), "no scheduler with the handler report is running");
+    /// # quartzite::Result::<()>::Ok(())
+    /// ```
+    ///
+    /// # Errors
+    /// If there is no such trigger or run.
+    pub fn why_not_running(&self, work: &Work) -> Result<Option<Obstacle>> {
+        self.read(|txn| obstacles::find(txn, work))
+    }
+
+    /// Every queue that has a limit or work, by name. Its cost grows with the work that waits.
+    pub fn queues(&self) -> Result<Vec<QueueInfo>> {
+        self.read(|txn| txn.tx.list_queues(txn.now))
     }
 
     /// A page of runs, pending and running ones included, newest first.

@@ -19,6 +19,14 @@ use crate::{Error, Result};
 /// How long a scheduler waits for the write lock before it looks at its timers again.
 const PATIENCE: Duration = Duration::from_millis(50);
 
+/// The work that an instance can do; see `InstanceInfo`.
+#[derive(Default)]
+pub(crate) struct Offer {
+    pub handlers: Vec<String>,
+    pub queues: Option<Vec<String>>,
+    pub workers: Option<usize>,
+}
+
 /// Who is asking, for every transaction of a scheduler.
 #[derive(Clone, Copy)]
 pub(crate) struct Caller<'a> {
@@ -57,7 +65,7 @@ impl JobStore {
     pub(crate) fn new_instance(
         &self,
         name: &str,
-        mut handlers: Vec<String>,
+        Offer { mut handlers, queues, workers }: Offer,
         on_lapse: OnLapse,
     ) -> Result<Instance> {
         limits::name("name", name).map_err(|reason| Error::invalid("instance", reason))?;
@@ -65,7 +73,7 @@ impl JobStore {
         handlers.dedup();
         let id = format!("{name}-{:010x}", fastrand::u64(..1 << 40));
         let presence = self.inner.database.announce(&id, on_lapse)?;
-        let info = InstanceInfo { id, handlers, started_time: self.now() };
+        let info = InstanceInfo { id, handlers, queues, workers, started_time: self.now() };
         let instance = Instance::new(info, presence);
         // A database that is locked or failing may recover. One that is read-only will not.
         match self
@@ -89,6 +97,7 @@ impl JobStore {
         let access = if writes { Access::Write } else { Access::WriteIfNeeded };
         let (report, events) =
             self.as_scheduler(caller, access, |txn| turn::take(txn, caller.instance, request))?;
+        request.pools.iter().for_each(|pool| pool.agenda.borrow_mut().commit());
         Ok(Report { events, ..report })
     }
 

@@ -1,15 +1,19 @@
 //! Quartz's verbs, for driving a store by hand. They run the same rules as a scheduler's turn.
 
+use std::cmp::Reverse;
+
 use chrono::{DateTime, Utc};
 
+use super::turns::Offer;
 use crate::clock::instant;
 use crate::model::plan::Edit;
 use crate::model::{Completion, Key, RunInfo, TriggerState};
 use crate::store::JobStore;
+use crate::store::driver::stream::Part;
+use crate::store::driver::streams::Wanted;
 use crate::store::driver::trigger_row::TriggerRow;
 use crate::store::driver::triggers::PickTriggers;
-use crate::store::rules::dispatch::due_triggers;
-use crate::store::rules::dispatch::start::StartBatch;
+use crate::store::rules::dispatch::{due_triggers, quotas};
 use crate::store::rules::runs::finish;
 use crate::store::rules::runs::finish::Finished;
 use crate::store::rules::runs::started::Started;
@@ -58,6 +62,8 @@ pub enum Declined {
     Paused,
     /// It must wait for a run that it may not overlap.
     Blocked,
+    /// Its queue is at a limit. It is still acquired.
+    Limited,
     /// Its misfire policy or `when_busy` dropped the time.
     Skipped,
     /// It has been deleted.
@@ -112,15 +118,15 @@ impl JobStore {
     ) -> Result<Instance> {
         let instance = self.new_instance(
             name,
-            handlers.into_iter().map(Into::into).collect(),
+            Offer { handlers: handlers.into_iter().map(Into::into).collect(), ..Offer::default() },
             Box::new(|| ()),
         )?;
         self.write(|txn| instances::register(txn, &instance))?;
         Ok(instance)
     }
 
-    /// Marks up to `most` of the waiting triggers that are due by `until` as `ACQUIRED`, soonest
-    /// first. It takes only triggers whose handler the instance has.
+    /// Marks up to `most` of the waiting triggers that are due by `until` as `ACQUIRED`: those that
+    /// are due now by priority, and then the soonest. It takes only triggers whose handler the instance has.
     pub fn acquire_next_triggers(
         &self,
         instance: &Instance,
@@ -131,9 +137,24 @@ impl JobStore {
             instances::register(txn, instance)?;
             while chores::step(txn)?.has_more {}
             let held = txn.tx.triggers(PickTriggers::AcquiredBy(instance.id()))?.len();
-            let (claimant, until) = (instance.claimant(), until.timestamp_millis());
+            let until = until.timestamp_millis();
             let limit = most.saturating_add(held).min(i32::MAX as usize);
-            let rows = txn.tx.triggers(PickTriggers::Due { claimant, until, limit })?;
+            let mut heads = txn.tx.heads()?;
+            heads.retain(|head| {
+                head.part == Part::Triggers
+                    && head.time <= until
+                    && instance.info().has_handler(&head.stream.handler)
+            });
+            let wanted: Vec<_> = heads
+                .iter()
+                .map(|head| Wanted { stream: &head.stream, part: head.part, limit })
+                .collect();
+            let mut rows: Vec<_> =
+                txn.tx.due_triggers(instance.id(), &wanted, until)?.into_iter().flatten().collect();
+            // What is due goes by priority, and what is not yet due by time.
+            rows.sort_by_key(|row| {
+                (row.next.max(Some(txn.now)), Reverse(row.priority), row.next, row.id)
+            });
             let waiting =
                 rows.into_iter().filter(|row| row.state == TriggerState::Waiting).take(most);
             let acquired: Vec<Acquired> = waiting
@@ -171,11 +192,9 @@ impl JobStore {
             if held && acquired.fire_time > txn.now && row.edit == Edit::None {
                 return Ok(Fired::Declined(Declined::NotDue));
             }
-            let (last_run, mut batch) = (row.last_run, StartBatch::default());
-            if held {
-                due_triggers::fire_rows(txn, vec![row], instance.claimant(), 1, &mut batch)?;
-            }
-            if let Some(started) = batch.started.pop() {
+            let last_run = row.last_run;
+            let rows = Vec::from_iter(held.then_some(row));
+            if let Some(started) = due_triggers::fire(txn, rows, instance.id(), 1)?.pop() {
                 return Ok(Fired::Started(Firing {
                     started: Box::new(started),
                     instance: instance.id().into(),
@@ -187,6 +206,7 @@ impl JobStore {
                 Some(row) if held && (row.last_run != last_run || row.skipping) => {
                     Declined::Skipped
                 }
+                Some(row) if held && quotas::left(txn, &row.queue) == 0 => Declined::Limited,
                 _ => Declined::Changed,
             }))
         })
@@ -207,6 +227,7 @@ impl JobStore {
 
 fn is_held(row: &TriggerRow, instance: &Instance, acquired: &Acquired) -> bool {
     row.state == TriggerState::Acquired
-        && instance.claimant().may_fire(row)
+        && row.is_free_for(instance.id())
+        && instance.info().has_handler(&row.handler)
         && row.next == Some(acquired.fire_time)
 }

@@ -21,7 +21,7 @@ pub(crate) const TABLES: &[Table] = &[
     Table {
         name: "quartzite_jobs",
         columns: "job_id, job_name, job_group, handler, job_data, description, concurrency, when_busy, recover, max_retries,
-                  retry_delay_ms, timeout_ms, shards, shard_parameters, on_success, on_failure, declared, is_temporary, is_acyclic, revision",
+                  retry_delay_ms, timeout_ms, shards, shard_parameters, on_success, on_failure, declared, is_temporary, is_acyclic, revision, queue, priority",
     },
     Table {
         name: "quartzite_triggers",
@@ -29,16 +29,19 @@ pub(crate) const TABLES: &[Table] = &[
                   repeat_count, calendar_name, misfire_policy, priority, job_data, trigger_state, next_fire_time,
                   prev_fire_time, error, edit, edit_time, job_handler, serial_job, owner, shift_ms, firings, last_run,
                   deferred_edit, dropped_time, skipping, retired, declared, revision, reason, paused_by, paused_time, until_time,
-                  pause_is_inherited, let_through, resumed_time, skips_missed, calendar_version, start_is_default, next_is_given",
+                  pause_is_inherited, let_through, resumed_time, skips_missed, calendar_version, start_is_default, next_is_given,
+                  queue, run_queue, run_priority",
     },
     Table { name: "quartzite_calendars", columns: "calendar_name, excludes" },
+Table { name: "quartzite_queues", columns: "queue_name, max_running, rate, declared, revision" },
+Table { name: "quartzite_queue_starts", columns: "queue_name, start_time, first_number, next_number" },
     Table { name: "quartzite_calendar_versions", columns: "calendar_name, version" },
     Table { name: "quartzite_pauses", columns: "pause_id, scope, name, reason, paused_by, paused_time, until_time, pause_key, job_group, job_name" },
     Table { name: "quartzite_change_log", columns: "change_id, change_time, actor, source, action, subject_kind, subject_group, subject_name, detail" },
     Table { name: "quartzite_follow_ups", columns: "subject, subject_group, subject_name, edit_time, after_id, last_id" },
     Table {
         name: "quartzite_pending_runs",
-        columns: concat!(unfinished!(), ", snooze_reason, handler, wait_reason, queued_time"),
+        columns: concat!(unfinished!(), ", snooze_reason, handler, wait_reason, queued_time, is_urgent, unique_key"),
     },
     Table {
         name: "quartzite_running_runs",

@@ -19,8 +19,11 @@ use super::notes::Notes;
 use super::pauses::{PauseLock, Pauses};
 use super::pending::PendingRuns;
 use super::pruning::Pruning;
+use super::queues::{QueueLimits, Queues};
 use super::running::RunningRuns;
+use super::streams::{DueWork, Streams};
 use super::triggers::Triggers;
+use super::unique_keys::UniqueKeys;
 use crate::Result;
 
 /// What a commit survives.
@@ -127,6 +130,11 @@ pub(crate) trait Tx:
     + Notes
     + PendingRuns
     + RunningRuns
+    + UniqueKeys
+    + DueWork
+    + Streams
+    + Queues
+    + QueueLimits
     + Lanes
     + Firings
     + History

@@ -1,8 +1,10 @@
 //! Counts of the whole store, for a health snapshot.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::cells::Cells;
+use super::streams::{trigger_heads, triggers_of_head};
 use crate::Result;
 use crate::model::TriggerState;
 
@@ -14,14 +16,15 @@ pub(crate) struct CensusTimes {
     pub overdue_before: i64,
     /// A firing after this time cannot have happened.
     pub future_after: i64,
-    /// How many of each handler's triggers are checked for such a firing, from the farthest off.
+    /// How many of each stream's triggers are checked for such a firing, from the farthest off.
     pub farthest: i64,
 }
 
-/// What waits for one handler, and is held by nothing else.
+/// What waits for one handler in one queue, and is held by nothing else.
 #[derive(Clone, Debug)]
 pub(crate) struct Demand {
     pub handler: String,
+    pub queue: Arc<str>,
     /// How many triggers and pending runs are due.
     pub due: u64,
     pub overdue_triggers: u64,
@@ -34,6 +37,7 @@ impl Demand {
     pub(super) fn read(mut cells: Cells<'_>) -> Self {
         Self {
             handler: cells.string(),
+            queue: cells.string().into(),
             due: cells.number(),
             overdue_triggers: cells.number(),
             overdue_runs: cells.number(),
@@ -54,7 +58,7 @@ pub(crate) struct Census {
     pub stuck: u64,
     /// Overdue runs that have snoozed because the system had no room for their programs.
     pub without_room: u64,
-    /// A handler may be listed twice: for triggers, and for pending runs.
+    /// One handler and queue may be listed several times.
     pub demands: Vec<Demand>,
 }
 
@@ -123,37 +127,31 @@ pub(super) fn totals(mut cells: Cells<'_>) -> [u64; 6] {
     std::array::from_fn(|_| cells.number())
 }
 
-/// Hops through the index of due triggers from one handler to the next. The condition is that
-/// index's, as the database spells it. The parameters are the fields of `CensusTimes`.
-macro_rules! demands {
-    ($may_come_due:expr, $no_name:literal) => {
-        concat!(
-            "WITH RECURSIVE handlers(name) AS (
-                 SELECT ", $no_name, "
-                 UNION ALL SELECT (SELECT job_handler FROM quartzite_triggers WHERE job_handler > name AND", $may_come_due,
-                                  "ORDER BY job_handler LIMIT 1) FROM handlers WHERE name IS NOT NULL)
-             SELECT name,
-                    (SELECT count(*) FROM quartzite_triggers WHERE job_handler = name AND next_fire_time <= $1 AND", $may_come_due, "),
-                    (SELECT count(*) FROM quartzite_triggers WHERE job_handler = name AND next_fire_time < $2 AND", $may_come_due, "),
-                    0,
-                    (SELECT count(*) FROM (SELECT prev_fire_time, schedule FROM quartzite_triggers
-                                           WHERE job_handler = name AND next_fire_time > $3 AND", $may_come_due,
-                                          "ORDER BY next_fire_time DESC LIMIT $4) farthest
-                     WHERE prev_fire_time > $3 AND lower(trim(schedule)) <> 'once')
-             FROM handlers WHERE name IS NOT NULL
-             UNION ALL
-             SELECT handler, 0, 0, 0, 0 FROM quartzite_pending_runs WHERE wait_reason IN ('none', 'idle_instance') GROUP BY handler
-             UNION ALL
-             SELECT handler, count(*), 0, count(CASE WHEN due_time < $2 THEN 1 END), 0 FROM quartzite_pending_runs p
-             WHERE wait_reason IN ('none', 'idle_instance', 'recheck') AND due_time <= $1
-               AND (origin <> 'schedule' OR coalesce((SELECT t.trigger_state NOT LIKE 'PAUSED%' FROM quartzite_triggers t
-                                                      WHERE t.trigger_id = p.trigger_id), true))
-             GROUP BY handler"
-        )
-    };
+/// Hops through the index of due triggers from one stream to the next. The condition is that index's,
+/// as the database spells it. The parameters are the fields of `CensusTimes`.
+pub(super) fn demands(may_come_due: &str) -> String {
+    let (heads, triggers) = (trigger_heads(may_come_due), triggers_of_head(may_come_due));
+    format!(
+        "{heads}
+         SELECT head.job_handler, head.run_queue,
+                (SELECT count(*) {triggers} AND next_fire_time <= $1),
+                (SELECT count(*) {triggers} AND next_fire_time < $2),
+                0,
+                (SELECT count(*) FROM (SELECT prev_fire_time, schedule {triggers} AND next_fire_time > $3
+                                       ORDER BY next_fire_time DESC LIMIT $4) farthest
+                 WHERE prev_fire_time > $3 AND lower(trim(schedule)) <> 'once')
+         FROM heads JOIN quartzite_triggers head ON head.trigger_id = id
+         UNION ALL
+         SELECT handler, queue, 0, 0, 0, 0 FROM quartzite_pending_runs WHERE wait_reason IN ('none', 'idle_instance')
+         GROUP BY wait_reason, handler, queue
+         UNION ALL
+         SELECT handler, queue, count(*), 0, count(CASE WHEN due_time < $2 THEN 1 END), 0 FROM quartzite_pending_runs p
+         WHERE wait_reason IN ('none', 'idle_instance', 'recheck') AND due_time <= $1
+           AND (origin <> 'schedule' OR coalesce((SELECT t.trigger_state NOT LIKE 'PAUSED%' FROM quartzite_triggers t
+                                                  WHERE t.trigger_id = p.trigger_id), true))
+         GROUP BY wait_reason, handler, queue"
+    )
 }
-
-pub(super) use demands;
 
 pub(super) const PROGRESS_TIMES: &str =
     "SELECT instance, progress_time FROM quartzite_instances WHERE progress_time IS NOT NULL";

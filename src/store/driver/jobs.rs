@@ -55,7 +55,8 @@ macro_rules! select_jobs {
     ($($rest:expr),*) => {
         concat!(
             "SELECT job_id, job_group, job_name, handler, job_data, description, concurrency, when_busy, recover,
-                    max_retries, retry_delay_ms, timeout_ms, shards, shard_parameters, on_success, on_failure, declared, is_acyclic
+                    max_retries, retry_delay_ms, timeout_ms, shards, shard_parameters, on_success, on_failure,
+                    queue, priority, declared, is_acyclic
              FROM quartzite_jobs ",
             $($rest),*
         )
@@ -81,6 +82,8 @@ pub(super) fn job_row(mut cells: Cells<'_>) -> JobRow {
         shard_parameters: cells.optional_string(),
         on_success: cells.optional_text().as_deref().map(Job::parse_chain).unwrap_or_default(),
         on_failure: cells.optional_text().as_deref().map(Job::parse_chain).unwrap_or_default(),
+        queue: cells.optional_string(),
+        priority: cells.optional_number().unwrap_or(default.priority),
         key: default.key,
     };
     JobRow {

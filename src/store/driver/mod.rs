@@ -30,8 +30,12 @@ pub(super) mod portable;
 #[cfg(feature = "postgres")]
 pub(super) mod postgres;
 pub(super) mod pruning;
+pub(super) mod queues;
 pub(super) mod running;
 pub(super) mod runs;
 pub(super) mod sqlite;
+pub(super) mod stream;
+pub(super) mod streams;
 pub(super) mod trigger_row;
 pub(super) mod triggers;
+pub(super) mod unique_keys;

@@ -150,6 +150,7 @@ fn in_scope<'a>(scope: &'a Scope, given: &[Param<'a>]) -> (String, Vec<Param<'a>
         Scope::Job(_) => format!("job_group = ${first} AND job_name = ${second}"),
         Scope::TriggerGroup(_) => format!("trigger_group = ${first}"),
         Scope::JobGroup(_) => format!("job_group = ${first}"),
+        Scope::Queue(_) => format!("run_queue = ${first}"),
         Scope::All => "1 = 1".to_owned(),
     };
     let (_, group, name) = scope.parts();

@@ -43,14 +43,10 @@ pub(crate) enum PickPending<'a> {
         job: &'a Key,
         limit: usize,
     },
-    /// Soonest first.
-    Due {
-        wait: WaitReason,
-        handlers: &'a [String],
-        until: i64,
-        limit: usize,
-    },
-    /// The first runs of a lane's firings by hand or by a chain, unless they have a wait reason.
+    OfFiring(i64),
+    /// The first few that wait for an idle instance, soonest first.
+    Lone,
+    /// The first runs of a lane's firings that no schedule has made, unless they have a wait reason.
     NewIn(&'a Lane),
     ToRecheck {
         limit: usize,
@@ -65,12 +61,9 @@ pub(crate) trait PendingRuns {
 
     fn pending(&mut self, pick: PickPending<'_>) -> Result<Vec<PendingRow>>;
 
-    /// The earliest due time among the runs with this wait reason that these handlers can take. Locks nothing.
-    fn next_due_time(&mut self, wait: WaitReason, handlers: &[String]) -> Result<Option<i64>>;
-
     fn insert_pending(&mut self, rows: &[PendingRow], now: i64) -> Result<()>;
 
-    /// Writes the wait reason and the handler.
+    /// Writes the wait reason, the handler, the queue and the priority.
     fn save_pending(&mut self, rows: &[PendingRow]) -> Result<()>;
 
     fn delete_pending(&mut self, ids: &[i64]) -> Result<()>;
@@ -82,7 +75,23 @@ macro_rules! select_pending {
     };
 }
 
-pub(super) use select_pending;
+/// The condition that finds a firing's pending runs through the indexes: its first run, and the others.
+macro_rules! of_firing {
+    ($firing:literal) => {
+        concat!(
+            "firing_id = ",
+            $firing,
+            " AND run_id IN (SELECT CAST(",
+            $firing,
+            " AS BIGINT)
+             UNION ALL SELECT run_id FROM quartzite_pending_runs WHERE firing_id = ",
+            $firing,
+            " AND firing_id <> run_id)"
+        )
+    };
+}
+
+pub(super) use {of_firing, select_pending};
 
 pub(super) fn pending_row(mut cells: Cells<'_>) -> PendingRow {
     let run = run_row(&mut cells);

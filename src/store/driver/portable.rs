@@ -67,6 +67,8 @@ pub(crate) struct Selected<T> {
 pub(crate) trait Portable {
     /// An expression for the database's own name for whoever is connected.
     const ROLE: &str;
+    /// The condition of the index of due triggers, as the database must have it spelt.
+    const MAY_COME_DUE: &str;
     /// The condition and order that read, through an index, the triggers of the job `$4`.`$5` whose
     /// ids are above `$1`.
     const TRIGGERS_OF_JOB: &str;

@@ -1,9 +1,14 @@
 //! What pending, running and finished runs have in common.
 
+use std::sync::Arc;
+
 use super::cells::Cells;
-use super::trigger_row::TriggerRef;
+use super::stream::{Part, Stream};
+use super::trigger_row::{TriggerRef, TriggerRow};
 use crate::clock::instant;
-use crate::model::{Cause, FiringId, Key, Origin, Outcome, RunId, RunInfo, Scope};
+use crate::model::{
+    Cause, FiringId, Job, Key, Origin, Outcome, Queue, RunId, RunInfo, Scope, limits, queue_of,
+};
 
 /// What a run carries through all three of its stages.
 #[derive(Clone, Debug)]
@@ -20,11 +25,16 @@ pub(crate) struct RunRow {
     pub attempt: u32,
     pub scheduled: i64,
     pub due: i64,
+    pub queue: Arc<str>,
+    pub priority: i32,
+    /// Whether its trigger or its enqueue gave these, so that they do not follow its job's.
+    pub has_own_queue: bool,
+    pub has_own_priority: bool,
     pub origin: Origin,
     pub retries: u32,
     /// How many times in a row its process has died under it.
     pub recoveries: u32,
-    /// JSON that was given when it was fired by hand.
+    /// JSON that was given when it was enqueued or fired by hand.
     pub data: Option<String>,
     /// JSON of a [`Cause`].
     pub cause: Option<String>,
@@ -49,6 +59,10 @@ impl RunRow {
             attempt: 1,
             scheduled,
             due: scheduled,
+            queue: queue_of([]),
+            priority: limits::DEFAULT_PRIORITY,
+            has_own_queue: false,
+            has_own_priority: false,
             origin,
             retries: 0,
             recoveries: 0,
@@ -59,12 +73,60 @@ impl RunRow {
         }
     }
 
+    /// Gives it a queue or a priority of its own, where there is one.
+    pub(crate) fn give(&mut self, queue: Option<Arc<str>>, priority: Option<i32>) {
+        if let Some(queue) = queue {
+            (self.queue, self.has_own_queue) = (queue, true);
+        }
+        if let Some(priority) = priority {
+            (self.priority, self.has_own_priority) = (priority, true);
+        }
+    }
+
+    /// Makes it a run of this trigger's latest firing.
+    pub(crate) fn join(&mut self, row: &TriggerRow) {
+        (self.trigger, self.ordinal, self.queue) =
+            (Some(row.reference()), row.firings, row.queue.clone());
+        self.has_own_queue = row.trigger.queue.is_some();
+        self.give(None, Some(row.trigger.priority));
+    }
+
+    /// Takes its job's queue and priority, where it has none of its own. True if that changes them.
+    pub(crate) fn follow(&mut self, job: &Job) -> bool {
+        let moves =
+            !self.has_own_queue && *self.queue != *job.queue.as_deref().unwrap_or(Queue::DEFAULT);
+        let priority = if self.has_own_priority { self.priority } else { job.priority };
+        if moves {
+            self.queue = queue_of([&job.queue]);
+        }
+        std::mem::replace(&mut self.priority, priority) != priority || moves
+    }
+
+    pub(crate) fn stream(&self, handler: Arc<str>) -> Stream {
+        Stream { handler, queue: self.queue.clone(), priority: self.priority }
+    }
+
+    /// An alarm, or the first attempt at a firing by hand. No pause holds it, and it goes ahead of its
+    /// stream's backlog.
+    pub(crate) fn is_urgent(&self) -> bool {
+        self.origin == Origin::Alarm || (self.origin == Origin::Manual && self.is_untried())
+    }
+
+    pub(crate) fn part(&self) -> Part {
+        if self.is_urgent() { Part::UrgentRuns } else { Part::Runs }
+    }
+
+    /// The trigger whose pause would hold it.
+    pub(crate) fn pausing_trigger(&self) -> Option<i64> {
+        self.trigger.as_ref().map(|trigger| trigger.id).or(self.root_trigger)
+    }
+
     /// Whether no handler has had this shard of the firing yet.
     pub(crate) fn is_untried(&self) -> bool {
         self.attempt == 1 && self.snooze_reason.is_none()
     }
 
-    /// Whether this pending run is the start of a firing that was made by hand or by a chain.
+    /// Whether this pending run is the start of a firing that no schedule has made.
     pub(crate) fn begins_firing(&self) -> bool {
         self.is_untried() && self.shard == 0 && self.origin != Origin::Schedule
     }
@@ -89,6 +151,7 @@ impl RunRow {
             firing_id: FiringId(self.firing),
             job: self.job.clone(),
             trigger: self.trigger.as_ref().map(|trigger| trigger.key.clone()),
+            queue: self.queue.to_string(),
             shard: self.shard,
             shards: self.shards,
             attempt: self.attempt,
@@ -152,7 +215,7 @@ impl<'a> End<'a> {
 macro_rules! identity {
     () => {
         "run_id, firing_id, job_group, job_name, trigger_id, trigger_group, trigger_name, ordinal, shard, shards,
-         attempt, scheduled_time, due_time"
+         attempt, scheduled_time, due_time, queue"
     };
 }
 
@@ -161,7 +224,7 @@ macro_rules! unfinished {
     () => {
         concat!(
             $crate::store::driver::runs::identity!(),
-            ", origin, retries, recoveries, job_data, cause, root_trigger"
+            ", origin, retries, recoveries, job_data, cause, root_trigger, priority, has_own_queue, has_own_priority"
         )
     };
 }
@@ -180,6 +243,7 @@ pub(super) fn identity_of(cells: &mut Cells<'_>) -> RunRow {
         attempt: cells.number(),
         scheduled: cells.int(),
         due: cells.int(),
+        queue: cells.shared(&mut queue_of([])),
         ..RunRow::first(id, job, Origin::Schedule, 0)
     }
 }
@@ -193,6 +257,9 @@ pub(super) fn run_row(cells: &mut Cells<'_>) -> RunRow {
         data: cells.optional_string(),
         cause: cells.optional_string(),
         root_trigger: cells.optional_int(),
+        priority: cells.number(),
+        has_own_queue: cells.flag(),
+        has_own_priority: cells.flag(),
         ..run
     }
 }

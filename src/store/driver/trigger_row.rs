@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::cells::Cells;
 use super::pauses::Terms;
+use super::stream::Stream;
 use crate::clock::instant;
 use crate::model::plan::Edit;
-use crate::model::{Key, PauseInfo, Paused, Trigger, TriggerInfo, TriggerState};
+use crate::model::{Key, PauseInfo, Paused, Trigger, TriggerInfo, TriggerState, limits, queue_of};
 
 #[derive(Clone, Debug)]
 pub(crate) struct TriggerRow {
@@ -22,6 +23,9 @@ pub(crate) struct TriggerRow {
     pub deferred: Edit,
     /// A copy of the job's handler; empty if there is no such job.
     pub handler: Arc<str>,
+    /// Its own queue or else its job's, and its priority, as the index of due triggers has them.
+    pub queue: Arc<str>,
+    pub priority: i32,
     /// The job's id, if the job is `per_job`.
     pub serial_job: Option<i64>,
     /// The instance that acquired it. It means nothing in any other state.
@@ -81,6 +85,8 @@ impl TriggerRow {
             edit: Edit::New,
             edit_time: Some(now),
             handler: Arc::default(),
+            queue: queue_of([]),
+            priority: limits::DEFAULT_PRIORITY,
             serial_job: None,
             owner: None,
             shift: 0,
@@ -101,6 +107,16 @@ impl TriggerRow {
 
     pub(crate) fn is_stored(&self) -> bool {
         self.id != Self::NOT_STORED
+    }
+
+    pub(crate) fn stream(&self) -> Stream {
+        Stream { handler: self.handler.clone(), queue: self.queue.clone(), priority: self.priority }
+    }
+
+    /// Whether it is `WAITING`, or `ACQUIRED` by this instance.
+    pub(crate) fn is_free_for(&self, instance: &str) -> bool {
+        self.state == TriggerState::Waiting
+            || (self.state == TriggerState::Acquired && self.owner.as_deref() == Some(instance))
     }
 
     pub(crate) fn own_pause(&self) -> Option<&Terms> {
@@ -130,7 +146,7 @@ impl TriggerRow {
             self.edit_time,
             self.shift,
         );
-        let copies = (self.handler.clone(), self.serial_job, self.calendar_version);
+        let copies = (self.stream(), self.serial_job, self.calendar_version);
         (
             self.state,
             self.error.clone(),
@@ -195,11 +211,11 @@ macro_rules! select_triggers {
         concat!(
             "SELECT trigger_id, trigger_group, trigger_name, job_group, job_name, schedule, time_zone, start_time,
                     misfire_policy, priority, job_data, trigger_state, next_fire_time, prev_fire_time, job_handler,
-                    firings, last_run, edit_time, start_is_default,
+                    firings, last_run, edit_time, start_is_default, run_queue,
                     coalesce(end_time, repeat_count, serial_job, dropped_time, paused_time, until_time, resumed_time, calendar_version) IS NULL
-                        AND coalesce(calendar_name, error, owner, declared, edit, deferred_edit, reason, paused_by) IS NULL
+                        AND coalesce(calendar_name, error, owner, declared, edit, deferred_edit, reason, paused_by, queue) IS NULL AND run_priority = priority
                         AND shift_ms | skipping | retired | pause_is_inherited | let_through | next_is_given = 0 AS plain,
-                    end_time, repeat_count, calendar_name, error, serial_job, owner, declared,
+                    run_priority, end_time, repeat_count, calendar_name, queue, error, serial_job, owner, declared,
                     edit, deferred_edit, dropped_time, shift_ms, skipping, retired, calendar_version, next_is_given,
                     reason, paused_by, paused_time, until_time, pause_is_inherited, let_through, resumed_time, skips_missed
              FROM quartzite_triggers ",
@@ -211,7 +227,7 @@ macro_rules! select_triggers {
 /// Reads rows of `select_triggers!`. Neighbours mostly have the same group, job and handler, and
 /// share those strings.
 pub(super) fn trigger_rows() -> impl FnMut(Cells<'_>) -> TriggerRow {
-    let [mut group, mut job_group, mut job_name, mut handler] = Default::default();
+    let [mut group, mut job_group, mut job_name, mut handler, mut queue] = Default::default();
     move |mut cells| {
         let id = cells.int();
         let key = Key::from_parts(cells.shared(&mut group), cells.text().into());
@@ -224,19 +240,24 @@ pub(super) fn trigger_rows() -> impl FnMut(Cells<'_>) -> TriggerRow {
         let (handler, firings, last_run) =
             (cells.shared(&mut handler), cells.int(), cells.optional_int());
         let (edit_time, start_is_default) = (cells.optional_int(), cells.flag());
+        let queue = cells.shared(&mut queue);
         if cells.flag() {
             cells.take_rest_as_null();
         }
         let is_paused = state.is_some_and(TriggerState::is_paused);
+        let priority = priority.unwrap_or(limits::DEFAULT_PRIORITY);
         TriggerRow {
+            queue,
+            priority: cells.optional_number().unwrap_or(priority),
             trigger: Trigger {
                 end_time: cells.optional_int().map(instant),
                 repeat_count: cells.optional_number(),
                 calendar: cells.optional_string(),
+                queue: cells.optional_string(),
                 time_zone: time_zone.unwrap_or_else(|| Trigger::DEFAULT_ZONE.into()),
                 start_time: start_time.map(instant),
                 misfire_policy: misfire_policy.unwrap_or_default(),
-                priority: priority.unwrap_or(Trigger::DEFAULT_PRIORITY),
+                priority,
                 key,
                 job,
                 schedule,

@@ -4,24 +4,6 @@ use super::trigger_row::{Progress, TriggerRow, TriggerSummary};
 use crate::Result;
 use crate::model::{Key, TriggerQuery, TriggerState};
 
-/// Triggers that an instance may fire: `WAITING` or `ACQUIRED` by it, with one of its handlers.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Claimant<'a> {
-    pub instance: &'a str,
-    pub handlers: &'a [String],
-}
-
-impl Claimant<'_> {
-    pub(crate) fn may_fire(&self, row: &TriggerRow) -> bool {
-        let free = match row.state {
-            TriggerState::Waiting => true,
-            TriggerState::Acquired => row.owner.as_deref() == Some(self.instance),
-            _ => false,
-        };
-        free && self.handlers.iter().any(|handler| **handler == *row.handler)
-    }
-}
-
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum PickTriggers<'a> {
     Ids(&'a [i64]),
@@ -33,12 +15,6 @@ pub(crate) enum PickTriggers<'a> {
         limit: usize,
     },
     Keys(&'a [&'a Key]),
-    /// Soonest first, and the higher priority first among equal times.
-    Due {
-        claimant: Claimant<'a>,
-        until: i64,
-        limit: usize,
-    },
     /// The soonest `WAITING` or `ACQUIRED` trigger of a `per_job` job that has a next time.
     SoonestOf {
         serial_job: i64,
@@ -76,9 +52,6 @@ pub(crate) trait Triggers {
     fn locked_by_others(&mut self, _ids: &[i64]) -> Result<Vec<i64>> {
         Ok(Vec::new())
     }
-    /// The earliest next time among the claimant's triggers, or an earlier time at which to look
-    /// again. That is after `now` unless one of them is due. Locks nothing.
-    fn next_fire_time(&mut self, claimant: Claimant<'_>, now: i64) -> Result<Option<i64>>;
 
     /// Fails with `Error::AlreadyExists` if a key is taken.
     fn insert_triggers(&mut self, rows: &[TriggerRow]) -> Result<()>;

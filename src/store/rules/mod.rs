@@ -7,6 +7,7 @@ pub(super) mod budget;
 pub(super) mod cache;
 pub(super) mod catalog;
 pub(super) mod dispatch;
+pub(super) mod quota;
 pub(super) mod runs;
 pub(super) mod txn;
 pub(super) mod upkeep;

@@ -1,9 +1,11 @@
 //! One transaction of the store: its time, what it has read, and what it has to report.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use super::budget::Budget;
 use super::cache::{Cache, Parsed};
+use super::quota::Quota;
 use crate::Result;
 use crate::clock::Time;
 use crate::model::{Event, Key, Outcome};
@@ -11,6 +13,7 @@ use crate::store::driver::change_log::Actor;
 use crate::store::driver::database::Tx;
 use crate::store::driver::pruning::HistorySize;
 use crate::store::driver::runs::{End, RunRow};
+use crate::store::driver::stream::Head;
 
 /// What a store's handle has been told.
 pub(crate) struct Settings {
@@ -39,6 +42,8 @@ pub(crate) struct Txn<'a> {
     pub actor: Actor,
     /// Whether the standing pauses cannot change until it commits.
     pub shares_pauses: bool,
+    /// The queues whose limits it has read, each with its quota if it has any.
+    pub quotas: HashMap<Arc<str>, Option<Quota>>,
     pub has_listeners: bool,
     /// The job to fire when a firing has failed for good.
     pub failure_job: Option<Key>,
@@ -47,6 +52,10 @@ pub(crate) struct Txn<'a> {
 
     /// The earliest time at which this transaction has given a scheduler something to do.
     pub wake: Option<i64>,
+    /// The pending runs that it has added, until a scheduler's agendas have heard of them.
+    pub queued: Vec<Head>,
+    /// Whether it may have made other work due, in streams that it cannot name.
+    pub has_freed_work: bool,
     /// Whether it has asked for a run to be stopped.
     pub has_interrupted: bool,
     /// Events to send after the commit. Errors are always gathered, for the log.
@@ -76,6 +85,9 @@ impl<'a> Txn<'a> {
             failure_job: None,
             workers_taken_since: None,
             wake: None,
+            quotas: HashMap::new(),
+            queued: Vec::new(),
+            has_freed_work: false,
             has_interrupted: false,
             events: Vec::new(),
             counts: BTreeMap::new(),

@@ -53,6 +53,7 @@ fn resume_command(scope: &Scope) -> String {
         }
         Scope::TriggerGroup(group) => option("group", group),
         Scope::JobGroup(group) => option("job-group", group),
+        Scope::Queue(name) => option("queue", name),
         Scope::All => "--all".into(),
         _ => "--help".into(),
     };

@@ -8,11 +8,7 @@ use crate::store::driver::health::{
     Census, CensusTimes, Counting, Demand, PROGRESS_TIMES, STATES, TOTALS, demands, state_count,
     totals,
 };
-
-const DEMANDS: &str = demands!(
-    " next_fire_time IS NOT NULL AND trigger_state IN ('WAITING', 'ACQUIRED') ",
-    "''::TEXT COLLATE \"C\""
-);
+use crate::store::driver::portable::Portable;
 
 impl Counting for PgTx<'_> {
     fn census(&mut self, times: CensusTimes) -> Result<Census> {
@@ -26,7 +22,7 @@ impl Counting for PgTx<'_> {
             self.rows(TOTALS, &[&times.overdue_before, &ProblemKind::NO_ROOM_REASON], totals)?
                 .pop()
                 .unwrap_or_default(),
-            self.rows(DEMANDS, params, Demand::read)?,
+            self.rows(&demands(Self::MAY_COME_DUE), params, Demand::read)?,
         ))
     }
 

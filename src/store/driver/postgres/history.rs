@@ -72,7 +72,7 @@ impl History for PgTx<'_> {
             identity!(),
             ", finished_time, outcome, error, output, job_data) SELECT * FROM unnest(",
             identity_arrays!(),
-            ", $14::BIGINT[], $15::TEXT[], $16::TEXT[], $17::TEXT[], $18::TEXT[])"
+            ", $15::BIGINT[], $16::TEXT[], $17::TEXT[], $18::TEXT[], $19::TEXT[])"
         );
         let rows: Vec<_> = runs.iter().map(|&(run, _)| run).collect();
         insert_runs(

@@ -5,24 +5,22 @@ use std::time::Duration;
 use super::connection::tx::PgTx;
 use super::connection::watch::{Look, Renewal};
 use crate::Result;
-use crate::clock::{instant, millis};
+use crate::clock::millis;
 use crate::model::InstanceInfo;
-use crate::store::driver::instances::Instances;
+use crate::store::driver::instances::{Instances, instance_cells, instance_info};
 
 impl Instances for PgTx<'_> {
     fn instances(&mut self) -> Result<Vec<(InstanceInfo, bool)>> {
         // An instance that gives up its lease sets `renewed_time` to 0.
-        let sql = "SELECT instance, handlers, started_time, nullif(renewed_time, 0), lease_ms,
+        let sql = "SELECT instance, handlers, started_time, queues, workers, nullif(renewed_time, 0), lease_ms,
                           quartzite_millis(pg_postmaster_start_time()), quartzite_millis(clock_timestamp())
                    FROM quartzite_instances
                    UNION ALL
-                   SELECT DISTINCT instance, '[]', 0, NULL::BIGINT, 0, 0, 0 FROM (SELECT instance FROM quartzite_running_runs ORDER BY run_id) runs
+                   SELECT DISTINCT instance, '[]', 0, NULL, NULL::BIGINT, NULL::BIGINT, 0, 0, 0 FROM (SELECT instance FROM quartzite_running_runs ORDER BY run_id) runs
                    WHERE instance NOT IN (SELECT instance FROM quartzite_instances)";
         let mut looks = Vec::new();
         let found = self.rows(sql, &[], |mut cells| {
-            let (id, handlers) =
-                (cells.string(), serde_json::from_str(&cells.text()).unwrap_or_default());
-            let info = InstanceInfo { id, handlers, started_time: instant(cells.int()) };
+            let info = instance_info(&mut cells);
             if let Some(renewed_time) = cells.optional_int() {
                 let (lease, server_start_time, now) = (cells.int(), cells.int(), cells.int());
                 // A time in the future was written before the clock stepped back, who knows when.
@@ -53,8 +51,9 @@ impl Instances for PgTx<'_> {
     }
 
     fn insert_instance(&mut self, instance: &InstanceInfo) -> Result<()> {
-        let handlers = serde_json::Value::from(instance.handlers.as_slice()).to_string();
-        let sql = "INSERT INTO quartzite_instances (format, instance, handlers, started_time, lease_ms, renewed_time) VALUES (2, $1, $2, $3, $4, quartzite_millis(clock_timestamp())) ON CONFLICT DO NOTHING";
+        let (handlers, queues, workers) = instance_cells(instance);
+        let sql = "INSERT INTO quartzite_instances (format, instance, handlers, started_time, lease_ms, queues, workers, renewed_time)
+                   VALUES (2, $1, $2, $3, $4, $5, $6, quartzite_millis(clock_timestamp())) ON CONFLICT DO NOTHING";
         self.write(
             sql,
             &[
@@ -62,6 +61,8 @@ impl Instances for PgTx<'_> {
                 &handlers,
                 &instance.started_time.timestamp_millis(),
                 &millis(self.leases.length),
+                &queues,
+                &workers,
             ],
         )
         .map(drop)

@@ -14,8 +14,10 @@ mod pauses;
 mod pending;
 mod portable;
 mod pruning;
+mod queues;
 mod running;
 mod runs;
+mod streams;
 mod triggers;
 
 pub(crate) use connection::database::Postgres;

@@ -17,6 +17,8 @@ fn typed<'p>(params: &'p [Param<'_>]) -> Vec<&'p (dyn ToSql + Sync)> {
 
 impl Portable for PgTx<'_> {
     const ROLE: &'static str = "current_user::TEXT";
+    const MAY_COME_DUE: &'static str =
+        "next_fire_time IS NOT NULL AND trigger_state IN ('WAITING', 'ACQUIRED')";
     // These ask for an order that the primary key cannot give, or it might be read from end to end.
     const TRIGGERS_OF_JOB: &'static str =
         "(job_group, job_name, trigger_id) > ($4, $5, $1) AND (job_group, job_name) <= ($4, $5)

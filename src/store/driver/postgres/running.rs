@@ -1,7 +1,7 @@
 //! Statements on running runs.
 
 use super::connection::tx::{PgTx, arrays};
-use super::runs::{identity_arrays, insert_unfinished};
+use super::runs::{insert_unfinished, unfinished_arrays};
 use crate::Result;
 use crate::model::InterruptReason;
 use crate::store::driver::lanes::Lane;
@@ -57,9 +57,9 @@ impl RunningRuns for PgTx<'_> {
         let sql = concat!(
             "INSERT INTO quartzite_running_runs (",
             unfinished!(),
-            ", instance, started_time) SELECT *, $20::TEXT, $21::BIGINT FROM unnest(",
-            identity_arrays!(),
-            ", $14::TEXT[], $15::BIGINT[], $16::BIGINT[], $17::TEXT[], $18::TEXT[], $19::BIGINT[])"
+            ", instance, started_time) SELECT *, $24::TEXT, $25::BIGINT FROM unnest(",
+            unfinished_arrays!(),
+            ")"
         );
         insert_unfinished(self, sql, runs, &[&instance, &started])
     }

@@ -9,11 +9,21 @@ use crate::store::driver::runs::RunRow;
 macro_rules! identity_arrays {
     () => {
         "$1::BIGINT[], $2::BIGINT[], $3::TEXT[], $4::TEXT[], $5::BIGINT[], $6::TEXT[], $7::TEXT[], $8::BIGINT[],
-         $9::BIGINT[], $10::BIGINT[], $11::BIGINT[], $12::BIGINT[], $13::BIGINT[]"
+         $9::BIGINT[], $10::BIGINT[], $11::BIGINT[], $12::BIGINT[], $13::BIGINT[], $14::TEXT[]"
     };
 }
 
-pub(super) use identity_arrays;
+/// Those that `insert_unfinished` gives: `unfinished!`'s columns.
+macro_rules! unfinished_arrays {
+    () => {
+        concat!(
+            $crate::store::driver::postgres::runs::identity_arrays!(),
+            ", $15::TEXT[], $16::BIGINT[], $17::BIGINT[], $18::TEXT[], $19::TEXT[], $20::BIGINT[], $21::BIGINT[], $22::BIGINT[], $23::BIGINT[]"
+        )
+    };
+}
+
+pub(super) use {identity_arrays, unfinished_arrays};
 
 /// Runs a statement whose parameters are `identity_arrays!` and then `rest`.
 pub(super) fn insert_runs(
@@ -36,11 +46,12 @@ pub(super) fn insert_runs(
         i64::from(run.attempt),
         run.scheduled,
         run.due,
+        &*run.queue,
     ]);
     tx.send_for(runs, sql, &[identity, rest].concat())
 }
 
-/// Likewise, with the six further columns of an unfinished run before `rest`.
+/// Likewise, with the further columns of an unfinished run before `rest`.
 pub(super) fn insert_unfinished(
     tx: &mut PgTx<'_>,
     sql: &str,
@@ -53,7 +64,10 @@ pub(super) fn insert_unfinished(
         i64::from(run.recoveries),
         &run.data,
         &run.cause,
-        run.root_trigger
+        run.root_trigger,
+        i64::from(run.priority),
+        i64::from(run.has_own_queue),
+        i64::from(run.has_own_priority)
     ]);
     insert_runs(tx, sql, runs, &[further, rest].concat())
 }

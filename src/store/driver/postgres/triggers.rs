@@ -9,20 +9,8 @@ use crate::store::driver::trigger_row::{
     Progress, TriggerRow, TriggerSummary, select_summaries, select_triggers, trigger_rows,
     trigger_summary,
 };
-use crate::store::driver::triggers::{Claimant, PickTriggers, Triggers};
+use crate::store::driver::triggers::{PickTriggers, Triggers};
 use crate::{Error, Result};
-
-/// The index is ordered within each handler, so each is searched by itself. Locking the row is what
-/// makes a racing pause either win or wait.
-const DUE: &str = concat!(
-    "SELECT due.* FROM unnest($1::TEXT[]) AS handlers (name), LATERAL (",
-    select_triggers!(
-        "WHERE job_handler = name AND next_fire_time <= $3 AND trigger_state IN ('WAITING', 'ACQUIRED')
-           AND (trigger_state = 'WAITING' OR owner = $2)
-         ORDER BY next_fire_time, priority DESC, trigger_id LIMIT $4 /*SKIP LOCKED*/) due
-         ORDER BY next_fire_time, priority DESC, trigger_id LIMIT $4"
-    )
-);
 
 const LIST: &str = select_triggers!(
     "WHERE ($1::TEXT IS NULL OR trigger_group = $1) AND ($2::TEXT IS NULL OR trigger_name = $2)
@@ -71,11 +59,6 @@ impl Triggers for PgTx<'_> {
                 );
                 self.rows_for(keys, sql, arrays!(keys, |key| [key.group(), key.name()]), read)
             }
-            PickTriggers::Due { claimant, until, limit } => self.rows(
-                DUE,
-                &[&claimant.handlers, &claimant.instance, &until, &(limit as i64)],
-                read,
-            ),
             PickTriggers::SoonestOf { serial_job } => {
                 let sql = concat!(
                     "SELECT found.* FROM (VALUES ('WAITING'), ('ACQUIRED')) AS states (name), LATERAL (",
@@ -162,17 +145,6 @@ impl Triggers for PgTx<'_> {
         self.rows_for(ids, sql, &[&ids], |mut cells| cells.int())
     }
 
-    /// Rows that others have acquired count too. Nobody announces the time that follows theirs, so
-    /// this instance must look again when they have fired.
-    fn next_fire_time(&mut self, claimant: Claimant<'_>, now: i64) -> Result<Option<i64>> {
-        let sql = "SELECT min((SELECT greatest(next_fire_time, CASE WHEN owner <> $2 AND trigger_state = 'ACQUIRED' THEN $3::BIGINT + 1 END)
-                               FROM quartzite_triggers
-                               WHERE job_handler = name AND next_fire_time IS NOT NULL AND trigger_state IN ('WAITING', 'ACQUIRED')
-                               ORDER BY next_fire_time LIMIT 1))
-                   FROM unnest($1::TEXT[]) AS handlers (name)";
-        self.int(sql, &[&claimant.handlers, &claimant.instance, &now])
-    }
-
     fn insert_triggers(&mut self, rows: &[TriggerRow]) -> Result<()> {
         if rows.is_empty() {
             return Ok(());
@@ -181,10 +153,12 @@ impl Triggers for PgTx<'_> {
         self.notify_if_soon(rows.iter().filter_map(|row| row.next));
         let sql = "INSERT INTO quartzite_triggers (trigger_group, trigger_name, job_group, job_name, schedule, time_zone, start_time,
                        end_time, repeat_count, calendar_name, misfire_policy, priority, job_data, declared, trigger_state,
-                       next_fire_time, job_handler, serial_job, edit_time, start_is_default, calendar_version, pause_is_inherited, edit)
-                   SELECT *, $23::TEXT FROM unnest($1::TEXT[], $2::TEXT[], $3::TEXT[], $4::TEXT[], $5::TEXT[], $6::TEXT[], $7::BIGINT[],
+                       next_fire_time, job_handler, serial_job, edit_time, start_is_default, calendar_version, pause_is_inherited,
+                       queue, run_queue, run_priority, edit)
+                   SELECT *, $26::TEXT FROM unnest($1::TEXT[], $2::TEXT[], $3::TEXT[], $4::TEXT[], $5::TEXT[], $6::TEXT[], $7::BIGINT[],
                        $8::BIGINT[], $9::BIGINT[], $10::TEXT[], $11::TEXT[], $12::BIGINT[], $13::TEXT[], $14::TEXT[], $15::TEXT[],
-                       $16::BIGINT[], $17::TEXT[], $18::BIGINT[], $19::BIGINT[], $20::BIGINT[], $21::BIGINT[], $22::BIGINT[])
+                       $16::BIGINT[], $17::TEXT[], $18::BIGINT[], $19::BIGINT[], $20::BIGINT[], $21::BIGINT[], $22::BIGINT[],
+                       $23::TEXT[], $24::TEXT[], $25::BIGINT[])
                    ON CONFLICT (trigger_group, trigger_name) DO NOTHING
                    RETURNING trigger_group, trigger_name";
         let mark = mark_to_leave(self);
@@ -215,6 +189,9 @@ impl Triggers for PgTx<'_> {
                     i64::from(row.start_is_default),
                     row.calendar_version,
                     i64::from(row.pause.is_inherited),
+                    &row.trigger.queue,
+                    &*row.queue,
+                    i64::from(row.priority),
                 ],
                 mark
             ),
@@ -230,8 +207,8 @@ impl Triggers for PgTx<'_> {
         let trigger = &row.trigger;
         let sql = "UPDATE quartzite_triggers
                    SET revision = revision + 1, job_group = $1, job_name = $2, schedule = $3, time_zone = $4, end_time = $5, repeat_count = $6,
-                       calendar_name = $7, misfire_policy = $8, priority = $9, job_data = $10, declared = $11
-                   WHERE trigger_id = $12";
+                       calendar_name = $7, misfire_policy = $8, priority = $9, job_data = $10, declared = $11, queue = $12
+                   WHERE trigger_id = $13";
         self.write(
             sql,
             &[
@@ -246,6 +223,7 @@ impl Triggers for PgTx<'_> {
                 &i64::from(trigger.priority),
                 &trigger.data,
                 &row.declared,
+                &trigger.queue,
                 &row.id,
             ],
         )
@@ -257,7 +235,7 @@ impl Triggers for PgTx<'_> {
             rows.iter().filter(|row| row.state == TriggerState::Waiting).filter_map(|row| row.next),
         );
         let sql = "UPDATE quartzite_triggers
-                   SET revision = revision + 1, edit = $28, owner = NULL,
+                   SET revision = revision + 1, edit = $30, owner = NULL,
                        start_time = new.start_time, trigger_state = new.trigger_state, next_fire_time = new.next_fire_time,
                        prev_fire_time = new.prev_fire_time, error = new.error, job_handler = new.job_handler,
                        serial_job = new.serial_job, shift_ms = new.shift_ms, firings = new.firings, last_run = new.last_run,
@@ -266,15 +244,16 @@ impl Triggers for PgTx<'_> {
                        start_is_default = new.start_is_default, next_is_given = new.next_is_given, reason = new.reason,
                        paused_by = new.paused_by, paused_time = new.paused_time, until_time = new.until_time,
                        pause_is_inherited = new.pause_is_inherited, let_through = new.let_through, resumed_time = new.resumed_time,
-                       skips_missed = new.skips_missed
+                       skips_missed = new.skips_missed,
+                       run_queue = new.run_queue, run_priority = new.run_priority
                    FROM unnest($1::BIGINT[], $2::BIGINT[], $3::TEXT[], $4::BIGINT[], $5::BIGINT[], $6::TEXT[], $7::TEXT[],
                                $8::BIGINT[], $9::BIGINT[], $10::BIGINT[], $11::BIGINT[], $12::BIGINT[], $13::TEXT[], $14::BIGINT[],
                                $15::BIGINT[], $16::BIGINT[], $17::BIGINT[], $18::BIGINT[], $19::BIGINT[], $20::TEXT[], $21::TEXT[],
-                               $22::BIGINT[], $23::BIGINT[], $24::BIGINT[], $25::BIGINT[], $26::BIGINT[], $27::BIGINT[])
+                               $22::BIGINT[], $23::BIGINT[], $24::BIGINT[], $25::BIGINT[], $26::BIGINT[], $27::BIGINT[], $28::TEXT[], $29::BIGINT[])
                         AS new (id, start_time, trigger_state, next_fire_time, prev_fire_time, error, job_handler, serial_job, shift_ms,
                                 firings, last_run, retired, deferred_edit, edit_time, dropped_time, skipping, calendar_version,
                                 start_is_default, next_is_given, reason, paused_by, paused_time, until_time, pause_is_inherited,
-                                let_through, resumed_time, skips_missed)
+                                let_through, resumed_time, skips_missed, run_queue, run_priority)
                    WHERE trigger_id = new.id";
         let mark = mark_to_leave(self);
         self.send_for(
@@ -309,7 +288,9 @@ impl Triggers for PgTx<'_> {
                     i64::from(row.pause.is_inherited),
                     row.pause.let_through,
                     row.pause.resumed,
-                    i64::from(row.pause.skips_missed)
+                    i64::from(row.pause.skips_missed),
+                    &*row.queue,
+                    i64::from(row.priority)
                 ],
                 mark
             ),

@@ -18,7 +18,7 @@ impl Counting for SqliteTx<'_> {
             self.rows(TOTALS, (times.overdue_before, ProblemKind::NO_ROOM_REASON), totals)?
                 .pop()
                 .unwrap_or_default(),
-            self.rows(demands!(may_come_due!(), "''"), params, Demand::read)?,
+            self.rows(&demands(may_come_due!()), params, Demand::read)?,
         ))
     }
 

@@ -1,20 +1,23 @@
 //! Statements on finished runs and their counts.
 
+use std::sync::LazyLock;
+
 use super::connection::failure::failure;
 use super::connection::tx::SqliteTx;
 use super::notes::counter;
-use super::runs::bind_identity;
+use super::runs::{IDENTITY_CELLS, bind_identity, insert_into};
 use super::segments::SEGMENT;
 use crate::Result;
 use crate::model::{Key, Outcome, OutcomeCount, RunInfo, RunQuery};
 use crate::rusqlite::params;
 use crate::store::driver::cells::Cells;
 use crate::store::driver::history::{History, outcome_count, run_info};
+use crate::store::driver::pending::of_firing;
 use crate::store::driver::runs::{End, RunRow, identity};
 
 /// Up to `?3` runs with ids from `?1` to `?2` that pass a query's filters, newest first.
 macro_rules! select_runs {
-    ($columns:literal, $source:literal, $time:literal, $filter:literal) => {
+    ($columns:literal, $source:literal, $time:literal, $filter:expr) => {
         concat!(
             "SELECT ",
             identity!(),
@@ -44,6 +47,13 @@ const PENDING: &str = select_runs!(
     "quartzite_pending_runs",
     "due_time",
     "coalesce(?11, 'PENDING') = 'PENDING'"
+);
+
+const PENDING_OF_FIRING: &str = select_runs!(
+    "NULL, NULL, NULL, 'PENDING', snooze_reason, NULL",
+    "quartzite_pending_runs",
+    "due_time",
+    concat!("coalesce(?11, 'PENDING') = 'PENDING' AND ", of_firing!("?8"))
 );
 
 const RUNNING: &str = select_runs!(
@@ -78,18 +88,20 @@ const SEGMENTS: &str = "
 
 impl History for SqliteTx<'_> {
     fn insert_finished(&mut self, runs: &[(&RunRow, End<'_>)]) -> Result<()> {
-        let sql = concat!(
-            "INSERT INTO quartzite_finished_runs (",
-            identity!(),
-            ", finished_time, outcome, error, output, job_data) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        );
+        static SQL: LazyLock<String> = LazyLock::new(|| {
+            insert_into(
+                "quartzite_finished_runs",
+                concat!(identity!(), ", finished_time, outcome, error, output, job_data"),
+            )
+        });
+        let sql = &*SQL;
         self.write_each(sql, runs, |insert, (run, end)| {
             bind_identity(insert, run, None)?;
-            insert.raw_bind_parameter(14, end.time)?;
-            insert.raw_bind_parameter(15, end.outcome.as_str())?;
-            insert.raw_bind_parameter(16, end.error)?;
-            insert.raw_bind_parameter(17, end.output)?;
-            insert.raw_bind_parameter(18, &run.data)?;
+            insert.raw_bind_parameter(IDENTITY_CELLS + 1, end.time)?;
+            insert.raw_bind_parameter(IDENTITY_CELLS + 2, end.outcome.as_str())?;
+            insert.raw_bind_parameter(IDENTITY_CELLS + 3, end.error)?;
+            insert.raw_bind_parameter(IDENTITY_CELLS + 4, end.output)?;
+            insert.raw_bind_parameter(IDENTITY_CELLS + 5, &run.data)?;
             insert.raw_execute()
         })
     }
@@ -104,7 +116,8 @@ impl History for SqliteTx<'_> {
             query.firing.map_or(0, |firing| firing.0),
             query.before.map_or(i64::MAX, |id| id.0.saturating_sub(1)),
         ];
-        let mut runs = runs_between(self, PENDING, ids, query.limit, query)?;
+        let pending = if query.firing.is_some() { PENDING_OF_FIRING } else { PENDING };
+        let mut runs = runs_between(self, pending, ids, query.limit, query)?;
         runs.extend(runs_between(self, RUNNING, ids, query.limit, query)?);
         if !matches!(query.only_outcome(), Some(Outcome::Pending | Outcome::Running)) {
             runs.extend(finished_runs(self, ids, query)?);

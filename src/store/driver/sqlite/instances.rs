@@ -2,22 +2,21 @@
 
 use super::connection::tx::SqliteTx;
 use crate::Result;
-use crate::clock::instant;
 use crate::model::InstanceInfo;
 use crate::rusqlite::params;
-use crate::store::driver::instances::Instances;
+use crate::store::driver::instances::{Instances, instance_cells, instance_info};
 
 impl Instances for SqliteTx<'_> {
     fn instances(&mut self) -> Result<Vec<(InstanceInfo, bool)>> {
-        let sql = "SELECT instance, handlers, started_time FROM quartzite_instances
+        let sql =
+            "SELECT instance, handlers, started_time, queues, workers FROM quartzite_instances
                    UNION ALL
-                   SELECT DISTINCT instance, '[]', 0 FROM quartzite_running_runs
+                   SELECT DISTINCT instance, '[]', 0, NULL, NULL FROM quartzite_running_runs
                    WHERE instance NOT IN (SELECT instance FROM quartzite_instances)";
         self.rows(sql, [], |mut cells| {
-            let id = cells.string();
-            let alive = self.liveness.is_alive(&id);
-            let handlers = serde_json::from_str(&cells.text()).unwrap_or_default();
-            (InstanceInfo { id, handlers, started_time: instant(cells.int()) }, alive)
+            let info = instance_info(&mut cells);
+            let alive = self.liveness.is_alive(&info.id);
+            (info, alive)
         })
     }
 
@@ -26,10 +25,19 @@ impl Instances for SqliteTx<'_> {
     }
 
     fn insert_instance(&mut self, instance: &InstanceInfo) -> Result<()> {
-        let handlers = serde_json::Value::from(instance.handlers.as_slice()).to_string();
-        let sql = "INSERT INTO quartzite_instances (instance, handlers, started_time, format) VALUES (?, ?, ?, 2)";
-        self.write(sql, params![instance.id, handlers, instance.started_time.timestamp_millis()])
-            .map(drop)
+        let (handlers, queues, workers) = instance_cells(instance);
+        let sql = "INSERT INTO quartzite_instances (instance, handlers, started_time, queues, workers, format) VALUES (?, ?, ?, ?, ?, 2)";
+        self.write(
+            sql,
+            params![
+                instance.id,
+                handlers,
+                instance.started_time.timestamp_millis(),
+                queues,
+                workers
+            ],
+        )
+        .map(drop)
     }
 
     fn delete_dead_instance(&mut self, instance: &str) -> Result<bool> {

@@ -32,11 +32,12 @@ impl Jobs for SqliteTx<'_> {
         let (group, name) = (job.key.group(), job.key.name());
         self.write(
             "INSERT INTO quartzite_jobs (job_group, job_name, handler, job_data, description, concurrency, when_busy, recover,
-                 max_retries, retry_delay_ms, timeout_ms, shards, shard_parameters, on_success, on_failure, declared)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)
+                 max_retries, retry_delay_ms, timeout_ms, shards, shard_parameters, on_success, on_failure, declared, queue, priority)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18)
              ON CONFLICT (job_group, job_name) DO UPDATE SET handler = ?3, job_data = ?4, description = ?5, concurrency = ?6,
                  when_busy = ?7, recover = ?8, max_retries = ?9, retry_delay_ms = ?10, timeout_ms = ?11, shards = ?12,
-                 shard_parameters = ?13, on_success = ?14, on_failure = ?15, declared = ?16, is_acyclic = 0, revision = revision + 1",
+                 shard_parameters = ?13, on_success = ?14, on_failure = ?15, declared = ?16, queue = ?17, priority = ?18,
+                 is_acyclic = 0, revision = revision + 1",
             params![
                 group,
                 name,
@@ -53,7 +54,7 @@ impl Jobs for SqliteTx<'_> {
                 job.shard_parameters,
                 Job::chain_cell(&job.on_success),
                 Job::chain_cell(&job.on_failure),
-                declared
+                declared, job.queue, job.priority
             ],
         ).map(drop)
     }

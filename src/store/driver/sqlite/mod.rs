@@ -16,9 +16,11 @@ mod pauses;
 mod pending;
 mod portable;
 mod pruning;
+mod queues;
 mod running;
 mod runs;
 mod segments;
+mod streams;
 #[cfg(test)]
 mod tests;
 mod triggers;

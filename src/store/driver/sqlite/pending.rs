@@ -1,20 +1,17 @@
 //! Statements on pending runs.
 
+use std::sync::LazyLock;
+
 use super::connection::tx::{SqliteTx, spans};
-use super::runs::{any_pending, bind_unfinished, highest_run_id, parts};
+use super::runs::{
+    UNFINISHED_CELLS, any_pending, bind_unfinished, highest_run_id, insert_into, parts,
+};
 use crate::Result;
 use crate::store::driver::lanes::Lane;
 use crate::store::driver::pending::{
-    PendingRow, PendingRuns, PickPending, WaitReason, pending_row, select_pending,
+    PendingRow, PendingRuns, PickPending, of_firing, pending_row, select_pending,
 };
 use crate::store::driver::runs::unfinished;
-
-pub(super) const PENDING_DUE: &str = select_pending!(
-    "WHERE wait_reason = ?1 AND handler = ?2 AND due_time <= ?3 ORDER BY due_time, run_id LIMIT ?4"
-);
-
-pub(super) const NEXT_DUE: &str =
-    "SELECT min(due_time) FROM quartzite_pending_runs WHERE wait_reason = ?1 AND handler = ?2";
 
 impl PendingRuns for SqliteTx<'_> {
     /// Every run stays in one of the tables until pruning, which notes the highest id it deletes.
@@ -45,14 +42,16 @@ impl PendingRuns for SqliteTx<'_> {
                 (job.group(), job.name(), limit as i64),
                 pending_row,
             ),
-            PickPending::Due { wait, handlers, until, limit } => {
-                let each =
-                    handlers.iter().map(|handler| (wait.as_str(), handler, until, limit as i64));
-                let mut rows = self.rows_of_each(PENDING_DUE, each, pending_row)?;
-                rows.sort_by_key(|row| (row.run.due, row.run.id));
-                rows.truncate(limit);
-                Ok(rows)
+            PickPending::OfFiring(id) => {
+                self.rows(select_pending!("WHERE ", of_firing!("?1")), [id], pending_row)
             }
+            PickPending::Lone => self.rows(
+                select_pending!(
+                    "WHERE wait_reason = 'idle_instance' ORDER BY due_time, run_id LIMIT 16"
+                ),
+                [],
+                pending_row,
+            ),
             PickPending::ToRecheck { limit } => self.rows(
                 select_pending!("WHERE wait_reason = 'recheck' LIMIT ?"),
                 [limit as i64],
@@ -81,42 +80,42 @@ impl PendingRuns for SqliteTx<'_> {
         }
     }
 
-    fn next_due_time(&mut self, wait: WaitReason, handlers: &[String]) -> Result<Option<i64>> {
-        if !any_pending(self)? {
-            return Ok(None);
-        }
-        let each = handlers.iter().map(|handler| (wait.as_str(), handler));
-        Ok(self
-            .rows_of_each(NEXT_DUE, each, |mut cells| cells.optional_int())?
-            .into_iter()
-            .flatten()
-            .min())
-    }
-
     fn insert_pending(&mut self, rows: &[PendingRow], now: i64) -> Result<()> {
         if !rows.is_empty() {
             self.any_pending = Some(true);
         }
-        let sql = concat!(
-            "INSERT INTO quartzite_pending_runs (",
-            unfinished!(),
-            ", handler, wait_reason, snooze_reason, queued_time) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        );
+        static SQL: LazyLock<String> = LazyLock::new(|| {
+            insert_into(
+                "quartzite_pending_runs",
+                concat!(
+                    unfinished!(),
+                    ", handler, wait_reason, snooze_reason, queued_time, is_urgent"
+                ),
+            )
+        });
+        let sql = &*SQL;
         let mut last = None;
         self.write_each(sql, rows, |insert, row| {
             bind_unfinished(insert, &row.run, last.replace(&row.run))?;
-            insert.raw_bind_parameter(20, &*row.handler)?;
-            insert.raw_bind_parameter(21, row.wait.as_str())?;
-            insert.raw_bind_parameter(22, &row.run.snooze_reason)?;
-            insert.raw_bind_parameter(23, now)?;
+            insert.raw_bind_parameter(UNFINISHED_CELLS + 1, &*row.handler)?;
+            insert.raw_bind_parameter(UNFINISHED_CELLS + 2, row.wait.as_str())?;
+            insert.raw_bind_parameter(UNFINISHED_CELLS + 3, &row.run.snooze_reason)?;
+            insert.raw_bind_parameter(UNFINISHED_CELLS + 4, now)?;
+            insert.raw_bind_parameter(UNFINISHED_CELLS + 5, row.run.is_urgent())?;
             insert.raw_execute()
         })
     }
 
     fn save_pending(&mut self, rows: &[PendingRow]) -> Result<()> {
-        let sql = "UPDATE quartzite_pending_runs SET wait_reason = ?, handler = ? WHERE run_id = ?";
+        let sql = "UPDATE quartzite_pending_runs SET wait_reason = ?, handler = ?, queue = ?, priority = ? WHERE run_id = ?";
         self.write_each(sql, rows, |update, row| {
-            update.execute((row.wait.as_str(), &*row.handler, row.run.id))
+            update.execute((
+                row.wait.as_str(),
+                &*row.handler,
+                &*row.run.queue,
+                row.run.priority,
+                row.run.id,
+            ))
         })
     }
 

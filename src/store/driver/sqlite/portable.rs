@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::connection::failure::failure;
 use super::connection::tx::SqliteTx;
+use super::indexes::may_come_due;
 use crate::Result;
 use crate::rusqlite::{self, Statement};
 use crate::store::driver::cells::Cells;
@@ -24,6 +25,7 @@ fn bind(statement: &mut Statement<'_>, params: &[Param<'_>]) -> rusqlite::Result
 
 impl Portable for SqliteTx<'_> {
     const ROLE: &'static str = "NULL";
+    const MAY_COME_DUE: &'static str = may_come_due!();
     const TRIGGERS_OF_JOB: &'static str =
         "job_group = $4 AND job_name = $5 AND trigger_id > $1 ORDER BY trigger_id";
     const TRIGGERS_OF_CALENDAR: &'static str =

@@ -1,7 +1,9 @@
 //! Statements on running runs.
 
+use std::sync::LazyLock;
+
 use super::connection::tx::{SqliteTx, follows, spans};
-use super::runs::{bind_unfinished, parts};
+use super::runs::{UNFINISHED_CELLS, bind_unfinished, insert_into, parts};
 use crate::Result;
 use crate::model::InterruptReason;
 use crate::store::driver::lanes::Lane;
@@ -52,16 +54,18 @@ impl RunningRuns for SqliteTx<'_> {
     }
 
     fn insert_running(&mut self, runs: &[&RunRow], instance: &str, started: i64) -> Result<()> {
-        let sql = concat!(
-            "INSERT INTO quartzite_running_runs (",
-            unfinished!(),
-            ", instance, started_time) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        );
+        static SQL: LazyLock<String> = LazyLock::new(|| {
+            insert_into(
+                "quartzite_running_runs",
+                concat!(unfinished!(), ", instance, started_time"),
+            )
+        });
+        let sql = &*SQL;
         let mut last = None;
         self.write_each(sql, runs, |insert, &run| {
             if last.is_none() {
-                insert.raw_bind_parameter(20, instance)?;
-                insert.raw_bind_parameter(21, started)?;
+                insert.raw_bind_parameter(UNFINISHED_CELLS + 1, instance)?;
+                insert.raw_bind_parameter(UNFINISHED_CELLS + 2, started)?;
             }
             bind_unfinished(insert, run, last.replace(run))?;
             insert.raw_execute()

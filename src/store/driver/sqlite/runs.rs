@@ -6,6 +6,17 @@ use crate::model::Key;
 use crate::rusqlite::{self, Statement};
 use crate::store::driver::runs::RunRow;
 
+pub(super) const IDENTITY_CELLS: usize = 14;
+pub(super) const UNFINISHED_CELLS: usize = IDENTITY_CELLS + 9;
+
+/// An `INSERT` with one parameter for each column.
+pub(super) fn insert_into(table: &str, columns: &str) -> String {
+    format!(
+        "INSERT INTO {table} ({columns}) VALUES ({})",
+        vec!["?"; columns.split(',').count()].join(", ")
+    )
+}
+
 /// Binds the columns of `identity!`, where `last` was bound before.
 pub(super) fn bind_identity(
     insert: &mut Statement<'_>,
@@ -26,23 +37,27 @@ pub(super) fn bind_identity(
         run.attempt,
         run.scheduled,
         run.due,
+        &*run.queue,
     ]);
     Ok(())
 }
 
-/// Binds the 19 columns that a pending and a running run have in common.
+/// Binds the columns of `unfinished!`.
 pub(super) fn bind_unfinished(
     insert: &mut Statement<'_>,
     run: &RunRow,
     last: Option<&RunRow>,
 ) -> rusqlite::Result<()> {
-    bind_changed!(insert, 13, last, |run| [
+    bind_changed!(insert, IDENTITY_CELLS, last, |run| [
         run.origin.as_str(),
         run.retries,
         run.recoveries,
         &run.data,
         &run.cause,
-        run.root_trigger
+        run.root_trigger,
+        run.priority,
+        run.has_own_queue,
+        run.has_own_priority
     ]);
     bind_identity(insert, run, last)
 }

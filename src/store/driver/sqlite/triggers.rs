@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use super::connection::failure::failure;
 use super::connection::tx::{SqliteTx, bind_changed, follows, spans};
-use super::indexes::{finishing_order, may_come_due};
+use super::indexes::finishing_order;
 use super::listing::list;
 use crate::model::{TriggerQuery, TriggerState};
 use crate::rusqlite::{self, Statement, params};
@@ -14,34 +14,9 @@ use crate::store::driver::trigger_row::{
     Progress, TriggerRow, TriggerSummary, select_summaries, select_triggers, trigger_rows,
     trigger_summary,
 };
-use crate::store::driver::triggers::{Claimant, PickTriggers, Triggers};
+use crate::store::driver::triggers::{PickTriggers, Triggers};
 use crate::{Error, Result};
 
-/// The triggers of the handler `?1` that the instance `?2` may fire.
-macro_rules! claimable {
-    () => {
-        concat!(
-            "WHERE job_handler = ?1 AND",
-            may_come_due!(),
-            "AND (+trigger_state = 'WAITING' OR owner = ?2) "
-        )
-    };
-}
-
-pub(super) const DUE: &str = select_triggers!(
-    claimable!(),
-    "AND next_fire_time <= ?3 ORDER BY next_fire_time, priority DESC LIMIT ?4"
-);
-pub(super) const DUE_IDS: &str = concat!(
-    "SELECT next_fire_time, priority, trigger_id FROM quartzite_triggers ",
-    claimable!(),
-    "AND next_fire_time <= ?3 ORDER BY next_fire_time, priority DESC LIMIT ?4"
-);
-pub(super) const NEXT: &str = concat!(
-    "SELECT next_fire_time FROM quartzite_triggers ",
-    claimable!(),
-    "ORDER BY next_fire_time LIMIT 1"
-);
 pub(super) const BY_IDS: &str = select_triggers!("WHERE trigger_id BETWEEN ? AND ?");
 pub(super) const BY_KEY: &str = select_triggers!("WHERE trigger_group = ? AND trigger_name = ?");
 pub(super) const EDITED: &str =
@@ -67,25 +42,6 @@ pub(super) const FIRED: &str = "UPDATE OR FAIL quartzite_triggers
         prev_fire_time = next_fire_time + ?5, firings = firings + ?6, shift_ms = ?7, last_run = trigger_id + ?8, skipping = ?9,
         dropped_time = ?10, resumed_time = NULL, next_is_given = 0
     WHERE trigger_id BETWEEN ?1 AND ?2";
-
-/// The index is ordered within each handler, so several handlers' rows are merged here.
-fn due(
-    tx: &SqliteTx<'_>,
-    Claimant { instance, handlers }: Claimant<'_>,
-    until: i64,
-    limit: usize,
-) -> Result<Vec<TriggerRow>> {
-    let each = handlers.iter().map(|handler| (handler, instance, until, limit as i64));
-    if handlers.len() == 1 {
-        return tx.rows_of_each(DUE, each, trigger_rows());
-    }
-    let mut soonest = tx.rows_of_each(DUE_IDS, each, |mut cells| {
-        (cells.int(), std::cmp::Reverse(cells.int()), cells.int())
-    })?;
-    soonest.sort_unstable();
-    let ids: Vec<i64> = soonest.iter().take(limit).map(|&(_, _, id)| id).collect();
-    tx.rows_of_each(BY_IDS, spans(&ids), trigger_rows())
-}
 
 fn insert_each<'r>(
     tx: &SqliteTx<'_>,
@@ -114,13 +70,14 @@ fn insert_each<'r>(
 }
 
 const INSERT_AT_ONCE: usize = 25;
-const INSERTED_CELLS: usize = 22;
+const INSERTED_CELLS: usize = 25;
 
 fn insert_statement(rows: usize) -> String {
     format!(
         "INSERT OR FAIL INTO quartzite_triggers (trigger_group, trigger_name, job_group, job_name, schedule, time_zone,
              start_time, end_time, repeat_count, calendar_name, misfire_policy, priority, job_data, declared,
-             trigger_state, next_fire_time, job_handler, serial_job, edit_time, start_is_default, calendar_version, pause_is_inherited)
+             trigger_state, next_fire_time, job_handler, serial_job, edit_time, start_is_default, calendar_version, pause_is_inherited,
+             queue, run_queue, run_priority)
          VALUES {}",
         vec![format!("({})", ["?"; INSERTED_CELLS].join(", ")); rows].join(", ")
     )
@@ -156,6 +113,9 @@ fn bind_new(
         row.start_is_default,
         row.calendar_version,
         row.pause.is_inherited,
+        &row.trigger.queue,
+        &*row.queue,
+        row.priority,
     ]);
     Ok(())
 }
@@ -176,7 +136,6 @@ impl Triggers for SqliteTx<'_> {
                 keys.iter().map(|key| [key.group(), key.name()]),
                 trigger_rows(),
             ),
-            PickTriggers::Due { claimant, until, limit } => due(self, claimant, until, limit),
             PickTriggers::SoonestOf { serial_job } => {
                 let each = ["WAITING", "ACQUIRED"].map(|state| (serial_job, state));
                 let rows = self.rows_of_each(SOONEST_SIBLING, each, trigger_rows())?;
@@ -218,11 +177,6 @@ impl Triggers for SqliteTx<'_> {
         )
     }
 
-    fn next_fire_time(&mut self, claimant: Claimant<'_>, _: i64) -> Result<Option<i64>> {
-        let each = claimant.handlers.iter().map(|handler| (handler, claimant.instance));
-        Ok(self.rows_of_each(NEXT, each, |mut cells| cells.int())?.into_iter().min())
-    }
-
     fn insert_triggers(&mut self, rows: &[TriggerRow]) -> Result<()> {
         // Each statement reads and writes the table's sequence, so many rows share one.
         static MANY: LazyLock<String> = LazyLock::new(|| insert_statement(INSERT_AT_ONCE));
@@ -236,7 +190,7 @@ impl Triggers for SqliteTx<'_> {
         let trigger = &row.trigger;
         let sql = "UPDATE quartzite_triggers
                    SET revision = revision + 1, job_group = ?, job_name = ?, schedule = ?, time_zone = ?, end_time = ?,
-                       repeat_count = ?, calendar_name = ?, misfire_policy = ?, priority = ?, job_data = ?, declared = ?
+                       repeat_count = ?, calendar_name = ?, misfire_policy = ?, priority = ?, job_data = ?, declared = ?, queue = ?
                    WHERE trigger_id = ?";
         let params = params![
             trigger.job.group(),
@@ -250,6 +204,7 @@ impl Triggers for SqliteTx<'_> {
             trigger.priority,
             trigger.data,
             row.declared,
+            trigger.queue,
             row.id
         ];
         self.write(sql, params).map(drop)
@@ -262,7 +217,7 @@ impl Triggers for SqliteTx<'_> {
                        serial_job = ?, shift_ms = ?, firings = ?, last_run = ?, retired = ?, deferred_edit = ?, edit_time = ?,
                        dropped_time = ?, skipping = ?, calendar_version = ?, start_is_default = ?, next_is_given = ?, reason = ?,
                        paused_by = ?, paused_time = ?, until_time = ?, pause_is_inherited = ?, let_through = ?, resumed_time = ?,
-                       skips_missed = ?
+                       skips_missed = ?, run_queue = ?, run_priority = ?
                    WHERE trigger_id = ?";
         self.write_each(sql, rows, |update, row| {
             update.execute(params![
@@ -292,6 +247,8 @@ impl Triggers for SqliteTx<'_> {
                 row.pause.let_through,
                 row.pause.resumed,
                 row.pause.skips_missed,
+                &*row.queue,
+                row.priority,
                 row.id
             ])
         })

@@ -21,6 +21,7 @@ const FEW: usize = 32;
 pub(crate) struct Place<'a> {
     trigger_group: Option<&'a str>,
     job: &'a Key,
+    queue: &'a str,
     /// The standing pauses up to this id do not cover it.
     let_through: i64,
 }
@@ -30,17 +31,26 @@ impl<'a> Place<'a> {
         Self {
             trigger_group: Some(row.trigger.key.group()),
             job: &row.trigger.job,
+            queue: &row.queue,
             let_through: row.pause.let_through,
         }
     }
 
-    /// For a run that has no trigger.
-    pub(crate) fn of_run(run: &'a RunRow) -> Self {
-        Self { trigger_group: None, job: &run.job, let_through: 0 }
+    /// For a run, given the trigger that it belongs to or whose firing began its chain.
+    pub(crate) fn of_run(run: &'a RunRow, trigger: Option<&'a TriggerRow>) -> Self {
+        match trigger.filter(|_| run.trigger.is_some()) {
+            Some(row) => Self { queue: &run.queue, ..Self::of_trigger(row) },
+            None => Self { trigger_group: None, job: &run.job, queue: &run.queue, let_through: 0 },
+        }
     }
 
     fn scopes(self) -> impl Iterator<Item = Scope> {
-        let of_job = [Scope::All, Scope::job_group(self.job.group()), Scope::Job(self.job.clone())];
+        let of_job = [
+            Scope::All,
+            Scope::job_group(self.job.group()),
+            Scope::Job(self.job.clone()),
+            Scope::queue(self.queue),
+        ];
         of_job.into_iter().chain(self.trigger_group.map(Scope::trigger_group))
     }
 
@@ -50,6 +60,7 @@ impl<'a> Place<'a> {
             Scope::TriggerGroup(group) => self.trigger_group == Some(group),
             Scope::JobGroup(group) => self.job.group() == group,
             Scope::Job(job) => self.job == job,
+            Scope::Queue(queue) => self.queue == queue,
             Scope::Trigger(_) => false,
         }
     }
@@ -117,6 +128,24 @@ fn stored(txn: &mut Txn<'_>, place: Place<'_>) -> Result<Vec<PauseRow>> {
 
 pub(crate) fn is_covered(txn: &mut Txn<'_>, place: Place<'_>) -> Result<bool> {
     Ok(!standing(txn, place)?.is_empty())
+}
+
+/// Every pause that is in force on a pending run. `trigger` is its `pausing_trigger`, if that exists.
+pub(crate) fn of_run(
+    txn: &mut Txn<'_>,
+    run: &RunRow,
+    trigger: Option<&TriggerRow>,
+) -> Result<Vec<PauseInfo>> {
+    if run.is_urgent() {
+        return Ok(Vec::new());
+    }
+    let mut pauses = trigger.map_or(Ok(Vec::new()), |row| of_trigger(txn, row))?;
+    for pause in standing(txn, Place::of_run(run, trigger))? {
+        if pauses.iter().all(|known| known.scope != pause.scope) {
+            pauses.push(pause.terms.info(pause.scope));
+        }
+    }
+    Ok(pauses)
 }
 
 /// Every pause that is in force on a trigger, its own first.

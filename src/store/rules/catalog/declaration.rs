@@ -1,4 +1,4 @@
-//! What a program gives for a job or a trigger, beside what it gave before.
+//! What a program gives for a job, a trigger or a queue, beside what it gave before.
 //!
 //! The `declared` cell holds this as a JSON object, and older and newer releases share it during a
 //! rolling deploy. So a field that the cell lacks counts as its default, and a field that only
@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::model::{Job, Trigger, json};
+use crate::model::{Job, Queue, Trigger, json};
 
 type Fields = BTreeMap<String, Box<RawValue>>;
 
@@ -31,6 +31,10 @@ impl Declaration {
     pub(super) fn of_trigger(trigger: &Trigger, cell: Option<&str>) -> Self {
         let defaults = Trigger::with_text(trigger.key.clone(), "once".into());
         Self::new(fields(trigger, trigger.data.as_deref()), fields(&defaults, None), cell)
+    }
+
+    pub(super) fn of_queue(queue: &Queue, cell: Option<&str>) -> Self {
+        Self::new(fields(queue, None), fields(&Queue::new(&queue.name), None), cell)
     }
 
     fn new(given: Fields, defaults: Fields, cell: Option<&str>) -> Self {

@@ -53,6 +53,8 @@ pub(crate) fn job(txn: &mut Txn<'_>, job: &Job) -> Result<()> {
         shard_parameters: "shard_parameters",
         on_success: "on_success",
         on_failure: "on_failure",
+        queue: "queue",
+        priority: "priority",
     }, job => merged);
     jobs::put(txn, &merged, Some(&declaration.into_cell()))
 }
@@ -117,6 +119,7 @@ pub(crate) fn job_and_trigger(txn: &mut Txn<'_>, job: &Job, trigger: &Trigger) -
         calendar: "calendar",
         misfire_policy: "misfire_policy",
         priority: "priority",
+        queue: "queue",
         data: "data",
     }, trigger => merged);
     // A start that is left to its default never moves the stored one.

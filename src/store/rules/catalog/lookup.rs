@@ -213,8 +213,15 @@ pub(crate) fn share_locks<'t>(
     txn: &mut Txn<'_>,
     triggers: impl Iterator<Item = &'t Trigger>,
 ) -> Result<()> {
-    let mut uses: Vec<_> =
-        triggers.map(|trigger| (&trigger.job, trigger.calendar.as_deref())).collect();
+    share_locks_of(txn, triggers.map(|trigger| (&trigger.job, trigger.calendar.as_deref())))
+}
+
+/// Likewise, for jobs each with a calendar or none.
+pub(crate) fn share_locks_of<'u>(
+    txn: &mut Txn<'_>,
+    uses: impl Iterator<Item = (&'u Key, Option<&'u str>)>,
+) -> Result<()> {
+    let mut uses: Vec<_> = uses.collect();
     uses.dedup();
     if txn.tx.share_locks(&uses)? {
         txn.forget();

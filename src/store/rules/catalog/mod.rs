@@ -10,6 +10,7 @@ pub(crate) mod jobs;
 pub(crate) mod lookup;
 pub(crate) mod marked;
 pub(crate) mod pauses;
+pub(crate) mod queues;
 pub(crate) mod reconcile;
 pub(crate) mod record;
 pub(crate) mod replanning;

@@ -5,9 +5,11 @@
 
 use super::coverage::Place;
 use super::{coverage, follow_ups, lookup, marked, reconcile, record};
-use crate::clock::{instant, millis};
+use crate::clock::instant;
 use crate::model::plan::Edit;
-use crate::model::{ChangeAction, Key, Pause, PauseEnd, PauseInfo, Resume, Resumed, Scope, limits};
+use crate::model::{
+    ChangeAction, Key, Pause, PauseInfo, Resume, Resumed, Scope, limits, queue_name,
+};
 use crate::store::driver::follow_ups::{FollowUp, FollowUpKind};
 use crate::store::driver::pauses::{PickPauses, Terms};
 use crate::store::driver::trigger_row::TriggerRow;
@@ -62,11 +64,7 @@ fn merged(first: Option<&Terms>, second: Terms, now: i64) -> Terms {
 fn checked_terms(txn: &mut Txn<'_>, pause: &Pause) -> Result<Terms> {
     let refuse =
         |reason: String| Error::invalid(format_args!("the pause of {}", pause.scope), reason);
-    let until = pause.end.map(|end| match end {
-        PauseEnd::At(time) => time.timestamp_millis(),
-        PauseEnd::After(length) => txn.now.saturating_add(millis(length)),
-    });
-    limits::time("end", until.map(instant)).map_err(refuse)?;
+    let until = pause.end.map(|end| end.resolve("end", txn.now)).transpose().map_err(refuse)?;
     if let Some(until) = until.filter(|&until| until <= txn.now) {
         return Err(refuse(format!("its end, {}, is not in the future", instant(until))));
     }
@@ -83,12 +81,14 @@ fn checked_terms(txn: &mut Txn<'_>, pause: &Pause) -> Result<Terms> {
 fn begin(txn: &mut Txn<'_>, scope: &Scope) -> Result<Scope> {
     let group = |name: &str| {
         let name = name.trim_matches(' ');
-        limits::name("name", name).map_err(|reason| Error::invalid("group", reason))?;
+        limits::name("name", name)
+            .map_err(|reason| Error::invalid(scope.parts().0.replace('_', " "), reason))?;
         Ok::<_, Error>(name.to_owned())
     };
     let scope = match scope {
         Scope::TriggerGroup(name) => Scope::TriggerGroup(group(name)?),
         Scope::JobGroup(name) => Scope::JobGroup(group(name)?),
+        Scope::Queue(name) => Scope::Queue(group(&queue_name(name).unwrap_or_default())?),
         other => other.clone(),
     };
     if !matches!(scope, Scope::Trigger(_)) {
@@ -236,7 +236,7 @@ pub(crate) fn within(txn: &mut Txn<'_>, scope: &Scope, limit: usize) -> Result<V
             scopes.push(Scope::job_group(key.group()));
             Vec::new()
         }
-        Scope::TriggerGroup(_) => Vec::new(),
+        Scope::TriggerGroup(_) | Scope::Queue(_) => Vec::new(),
     };
     if *scope != Scope::All {
         standing.extend(txn.tx.standing_pauses(PickPauses::Of(&scopes))?);

@@ -7,7 +7,7 @@ use super::{coverage, lookup, replanning};
 use crate::Result;
 use crate::clock::instant;
 use crate::model::plan::{Edit, Edited};
-use crate::model::{Concurrency, Event, Paused, Situation, WhenBusy, plan};
+use crate::model::{Concurrency, Event, Paused, Situation, WhenBusy, plan, queue_of};
 use crate::store::driver::lanes::Lane;
 use crate::store::driver::pauses::Terms;
 use crate::store::driver::trigger_row::TriggerRow;
@@ -25,6 +25,7 @@ pub(crate) fn and_save(txn: &mut Txn<'_>, rows: &mut [TriggerRow]) -> Result<()>
 }
 
 pub(crate) fn save(txn: &mut Txn<'_>, rows: &[&TriggerRow]) -> Result<()> {
+    txn.has_freed_work |= !rows.is_empty();
     txn.tx.save_reconciled(rows)?;
     let free = rows.iter().filter(|row| !row.state.is_paused());
     txn.tx.release_paused(&free.map(|row| row.id).collect::<Vec<_>>())
@@ -38,12 +39,12 @@ pub(crate) fn in_memory(txn: &mut Txn<'_>, rows: &mut [TriggerRow]) -> Result<()
     if rows.iter().any(|row| row.pause.is_inherited) {
         txn.cache.pauses = KnownPauses::Unread;
     }
-    coverage::load(txn, rows.iter().map(Place::of_trigger))?;
     let mut blocking_lanes = Vec::with_capacity(rows.len());
     for row in rows.iter_mut() {
         replan(txn, row)?;
         blocking_lanes.push(blocking_lane(txn, row)?);
     }
+    coverage::load(txn, rows.iter().map(Place::of_trigger))?;
     let ended = rows.iter().filter(|row| row.next.is_none() && row.is_stored());
     let ended = ended.map(|row| Lane::Trigger(row.reference()));
     let usage = lanes::usage(txn, blocking_lanes.iter().flatten().cloned().chain(ended))?;
@@ -127,6 +128,13 @@ pub(crate) fn replan(txn: &mut Txn<'_>, row: &mut TriggerRow) -> Result<()> {
     let job = lookup::job(txn, &row.trigger.job)?.ok();
     row.serial_job = job.as_ref().and_then(|job| job.serial_id());
     row.handler = job.map(|job| job.handler.clone()).unwrap_or_default();
+    let of_job = lookup::job_row(txn, &row.trigger.job)?.map(|job| &job.job.queue);
+    let queue = queue_of([&row.trigger.queue].into_iter().chain(of_job));
+    // A row that moves is no longer let through any standing pause.
+    if std::mem::replace(&mut row.queue, queue) != row.queue {
+        row.pause.let_through = 0;
+    }
+    row.priority = row.trigger.priority;
     row.next_is_given &= !replans;
     row.retired &= row.edit < Edit::Replan && row.next.is_none();
     (row.edit, row.deferred) =

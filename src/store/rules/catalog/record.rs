@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use crate::Result;
 use crate::clock::{instant, millis};
-use crate::model::{ChangeAction, ChangeSource, Job, Scope, Trigger, to_the_second};
+use crate::model::{ChangeAction, ChangeSource, Job, Queue, Scope, Trigger, to_the_second};
 use crate::store::driver::change_log::{Actor, ChangeRow, Subject};
 use crate::store::driver::pauses::Terms;
 use crate::store::rules::txn::Txn;
@@ -104,6 +104,7 @@ pub(crate) fn trigger_edit(txn: &mut Txn<'_>, old: &Trigger, new: &Trigger) -> R
     found.optional("calendar_name", both.map(|trigger| trigger.calendar.as_ref()));
     found.cell("misfire_policy", both.map(|trigger| trigger.misfire_policy));
     found.cell("priority", both.map(|trigger| trigger.priority));
+    found.optional("queue", both.map(|trigger| trigger.queue.as_ref()));
     found.data(both.map(|trigger| &trigger.data));
     found.record(txn, &Scope::Trigger(new.key.clone()))
 }
@@ -123,7 +124,16 @@ pub(crate) fn job_edit(txn: &mut Txn<'_>, old: &Job, new: &Job) -> Result<()> {
     found.optional("shard_parameters", both.map(|job| job.shard_parameters.as_ref()));
     found.optional("on_success", both.map(|job| Job::chain_cell(&job.on_success)));
     found.optional("on_failure", both.map(|job| Job::chain_cell(&job.on_failure)));
+    found.optional("queue", both.map(|job| job.queue.as_ref()));
+    found.cell("priority", both.map(|job| job.priority));
     found.record(txn, &Scope::Job(new.key.clone()))
+}
+
+pub(crate) fn queue_edit(txn: &mut Txn<'_>, old: &Queue, new: &Queue) -> Result<()> {
+    let (both, mut found) = ([old, new], Differences::default());
+    found.optional("max_running", both.map(|queue| queue.max_running));
+    found.optional("rate", both.map(|queue| queue.rate));
+    found.record(txn, &Scope::queue(&new.name))
 }
 
 /// Records each rule that a calendar has lost or gained.

@@ -2,10 +2,12 @@
 
 use super::request::{Acquisitions, Pool, Report};
 use crate::Result;
+use crate::clock::millis;
 use crate::model::TriggerState;
 use crate::model::plan::Edit;
-use crate::store::driver::pending::WaitReason;
-use crate::store::driver::triggers::{Claimant, PickTriggers};
+use crate::store::driver::stream::Part;
+use crate::store::driver::streams::Wanted;
+use crate::store::driver::triggers::PickTriggers;
 use crate::store::rules::txn::Txn;
 
 /// A trigger is acquired at most this long before it is due.
@@ -27,39 +29,46 @@ pub(crate) fn ahead(
     let had_acquired = before == Acquisitions::Possible;
     if had_acquired && (pools.is_empty() || open().count() < pools.len()) {
         let mut rows = txn.tx.triggers(PickTriggers::AcquiredBy(instance))?;
-        rows.retain(|row| {
-            !open().any(|pool| Claimant { instance, handlers: pool.handlers }.may_fire(row))
-        });
+        rows.retain(|row| !open().any(|pool| pool.runs(row)));
         txn.tx.set_states(
             &rows.iter().map(|row| (row.id, TriggerState::Waiting)).collect::<Vec<_>>(),
             None,
         )?;
     }
+    let until = txn.now + ACQUIRE_AHEAD_MS;
     for pool in open() {
-        let claimant = Claimant { instance, handlers: pool.handlers };
-        if let Some(due) = txn.tx.next_due_time(WaitReason::None, pool.handlers)? {
-            txn.wake_by(due);
-        }
-        let Some(next) = txn.tx.next_fire_time(claimant, txn.now)? else { continue };
-        let until = txn.now + ACQUIRE_AHEAD_MS;
-        txn.wake_by(next);
-        if next > until {
-            report.acquire_at =
-                report.acquire_at.into_iter().chain([next - ACQUIRE_AHEAD_MS]).min();
-        }
-        if had_acquired && next <= until {
+        let agenda = pool.agenda.borrow();
+        let next = agenda.next_time(txn.now);
+        let reading = agenda.next_reading().map(|wait| txn.now + millis(wait));
+        next.into_iter().chain(reading).for_each(|time| txn.wake_by(time));
+        if had_acquired && (next.is_some_and(|next| next <= until) || agenda.has_parked()) {
             report.acquisitions = Acquisitions::Possible;
         }
-        if (txn.now + 1..=until).contains(&next) {
-            let limit = pool.free.min(ACQUIRE_AT_ONCE);
-            let rows = txn.tx.triggers(PickTriggers::Due { claimant, until, limit })?;
-            let fresh = rows
-                .iter()
-                .filter(|row| row.state == TriggerState::Waiting && row.edit == Edit::None);
-            let states: Vec<_> = fresh.map(|row| (row.id, TriggerState::Acquired)).collect();
-            txn.tx.set_states(&states, Some(instance))?;
-            report.acquisitions = Acquisitions::Possible;
+        let limit = pool.free.min(ACQUIRE_AT_ONCE);
+        let (soon, later): (Vec<_>, Vec<_>) = agenda
+            .coming_triggers(limit)
+            .filter(|&(time, _)| time > txn.now)
+            .partition(|&(time, _)| time <= until);
+        if soon.is_empty() {
+            report.acquire_at = report
+                .acquire_at
+                .into_iter()
+                .chain(later.first().map(|(time, _)| time - ACQUIRE_AHEAD_MS))
+                .min();
+            continue;
         }
+        let limit = limit.div_ceil(soon.len());
+        let wanted: Vec<_> = soon
+            .iter()
+            .map(|&(_, stream)| Wanted { stream, part: Part::Triggers, limit })
+            .collect();
+        let rows = txn.tx.due_triggers(instance, &wanted, until)?.into_iter().flatten();
+        let fresh = rows.filter(|row| row.state == TriggerState::Waiting && row.edit == Edit::None);
+        txn.tx.set_states(
+            &fresh.map(|row| (row.id, TriggerState::Acquired)).collect::<Vec<_>>(),
+            Some(instance),
+        )?;
+        report.acquisitions = Acquisitions::Possible;
     }
     Ok(())
 }

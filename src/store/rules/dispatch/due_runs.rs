@@ -4,21 +4,20 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::admission::{Admission, Candidate, Kind};
-use super::start::StartBatch;
-use super::{admission, start};
+use super::{admission, quotas, start};
 use crate::Result;
 use crate::model::{Origin, Outcome, limits};
 use crate::store::driver::lanes::Occupant;
-use crate::store::driver::pending::{PendingRow, PickPending, WaitReason};
+use crate::store::driver::pending::{PendingRow, WaitReason};
 use crate::store::driver::runs::RunRow;
 use crate::store::driver::trigger_row::TriggerRow;
-use crate::store::driver::triggers::{Claimant, PickTriggers};
+use crate::store::driver::triggers::PickTriggers;
 use crate::store::rules::cache::{JobFault, ReadyJob};
 use crate::store::rules::catalog::coverage::Place;
 use crate::store::rules::catalog::{coverage, lookup};
 use crate::store::rules::runs::release::FreedSlot;
 use crate::store::rules::runs::started::Started;
-use crate::store::rules::runs::{finish, interrupt, lanes, release};
+use crate::store::rules::runs::{enqueue, finish, interrupt, lanes, release};
 use crate::store::rules::txn::Txn;
 
 /// What becomes of a pending run that is due, before its lane is looked at.
@@ -28,33 +27,16 @@ enum Screening {
     Cancel,
 }
 
-/// Starts due pending runs for up to `workers` workers. `wait` is `IdleInstance` for last recoveries.
-pub(crate) fn claim_due(
-    txn: &mut Txn<'_>,
-    claimant: Claimant<'_>,
-    wait: WaitReason,
-    workers: usize,
-) -> Result<StartBatch> {
-    StartBatch::fill(workers, |batch, limit| {
-        let pick = PickPending::Due { wait, handlers: claimant.handlers, until: txn.now, limit };
-        let rows = txn.tx.pending(pick)?;
-        let seen = rows.iter().map(|row| row.run.bytes()).collect();
-        if !rows.is_empty() {
-            claim_rows(txn, rows, claimant.instance, workers, batch)?;
-        }
-        Ok(seen)
-    })
-}
-
-pub(crate) fn claim_rows(
+/// Decides the fate of due rows that have just been read in this transaction, and writes it. Up to
+/// `workers` of them start.
+pub(crate) fn claim(
     txn: &mut Txn<'_>,
     rows: Vec<PendingRow>,
     instance: &str,
     workers: usize,
-    batch: &mut StartBatch,
-) -> Result<()> {
+) -> Result<Vec<Started>> {
     lookup::load_jobs(txn, rows.iter().map(|row| &row.run.job))?;
-    let mut ids: Vec<i64> = rows.iter().filter_map(|row| pausing_trigger(&row.run)).collect();
+    let mut ids: Vec<i64> = rows.iter().filter_map(|row| row.run.pausing_trigger()).collect();
     ids.sort_unstable();
     ids.dedup();
     let triggers: HashMap<i64, TriggerRow> =
@@ -62,11 +44,14 @@ pub(crate) fn claim_rows(
     let trigger_of =
         |run: &RunRow| run.trigger.as_ref().and_then(|trigger| triggers.get(&trigger.id));
 
+    let places = rows.iter().map(|row| Place::of_run(&row.run, trigger_of(&row.run)));
+    if rows.iter().all(|row| row.run.trigger.is_some()) || coverage::try_lock(txn)? {
+        coverage::load(txn, places)?;
+    }
     let (mut admitted, mut held, mut cancelled) = (Vec::new(), Vec::new(), Vec::new());
     for mut row in rows {
-        let trigger = trigger_of(&row.run);
-        let root = row.run.root_trigger.and_then(|id| triggers.get(&id));
-        match screen(txn, &mut row, trigger, root)? {
+        let trigger = row.run.pausing_trigger().and_then(|id| triggers.get(&id));
+        match screen(txn, &mut row, trigger)? {
             Screening::Ready(job) => admitted.push((job.lane(row.run.trigger.as_ref()), job, row)),
             Screening::Wait(wait) => held.push(PendingRow { wait, ..row }),
             Screening::Cancel => cancelled.push(row.run),
@@ -76,8 +61,9 @@ pub(crate) fn claim_rows(
 
     let mut usage = lanes::usage(txn, admitted.iter().filter_map(|(lane, ..)| lane.clone()))?;
     let (mut starting, mut skipped, mut replaced) = (Vec::new(), Vec::new(), Vec::new());
-    for (lane, job, row) in admitted {
-        let run = &row.run;
+    quotas::load(txn, instance, admitted.iter().map(|(.., row)| &row.run.queue))?;
+    for (lane, job, mut row) in admitted {
+        let run = &mut row.run;
         let is_new = run.begins_firing();
         let kind = if is_new { Kind::NewFiring(run.firing) } else { Kind::LaterRun(run.firing) };
         let candidate = Candidate { kind, when_busy: job.job.when_busy, now: txn.now };
@@ -89,10 +75,17 @@ pub(crate) fn claim_rows(
                 replaced.extend(lane);
                 held.push(PendingRow { wait: WaitReason::Turn, ..row });
             }
-            Admission::Start if starting.len() < batch.room(workers) => {
+            Admission::Start if starting.len() < workers && quotas::left(txn, &run.queue) > 0 => {
+                quotas::take(txn, &run.queue);
+                // An enqueued firing is one run until it starts.
+                if run.origin == Origin::Enqueue && is_new && run.shards == 1 {
+                    run.shards = job.job.shards;
+                    enqueue::shards(txn, run, &job.handler, 1)?;
+                }
                 if let Some(lane) = lane {
                     // Other shards of this firing may be waiting for the turn that it now has.
                     if run.shards > 1 && usage.of(&lane).running == Occupant::Nobody {
+                        txn.has_freed_work = true;
                         txn.tx.release_firing(&lane, run.firing)?;
                     }
                     usage.occupy(lane, Occupant::Firing(run.firing));
@@ -106,7 +99,7 @@ pub(crate) fn claim_rows(
 
     txn.tx.save_pending(&held)?;
     txn.tx.delete_pending(&starting.iter().map(|started| started.run.id).collect::<Vec<_>>())?;
-    start::runs(txn, starting, instance, batch)?;
+    start::runs(txn, &mut starting, instance)?;
     finish::pending(txn, cancelled, Outcome::Cancelled, "its trigger or job was removed")?;
     for (lane, first) in skipped {
         let runs =
@@ -117,14 +110,14 @@ pub(crate) fn claim_rows(
         interrupt::replace_going(txn, lane)?;
     }
     // A run that a pause holds blocks nothing.
-    release::freed(txn, held[..paused].iter().map(|row| FreedSlot::left_by(&row.run)))
+    release::freed(txn, held[..paused].iter().map(|row| FreedSlot::left_by(&row.run)))?;
+    Ok(starting)
 }
 
 fn screen(
     txn: &mut Txn<'_>,
     row: &mut PendingRow,
     trigger: Option<&TriggerRow>,
-    root: Option<&TriggerRow>,
 ) -> Result<Screening> {
     let run = &row.run;
     let job = match lookup::job(txn, &run.job)? {
@@ -133,37 +126,24 @@ fn screen(
         Err(JobFault::Faulty(_)) => return Ok(Screening::Wait(WaitReason::Pause)),
         Ok(job) => job,
     };
-    if job.handler != row.handler {
+    if row.run.follow(&job.job) || job.handler != row.handler {
         row.handler = job.handler.clone();
-        txn.wake_now();
+        txn.has_freed_work = true;
         return Ok(Screening::Wait(WaitReason::None));
     }
-    let gets_through =
-        run.origin == Origin::Alarm || (run.origin == Origin::Manual && run.is_untried());
-    let paused = match trigger {
-        _ if gets_through => false,
-        Some(trigger) => is_paused(txn, trigger)?,
-        None if !coverage::try_lock(txn)? => return Ok(Screening::Wait(WaitReason::Recheck)),
-        None => {
-            coverage::is_covered(txn, Place::of_run(run))?
-                || root.map_or(Ok(false), |root| is_paused(txn, root))?
-        }
-    };
+    let run = &row.run;
+    if run.trigger.is_none() && !run.is_urgent() && !txn.shares_pauses {
+        return Ok(Screening::Wait(WaitReason::Recheck));
+    }
+    // A trigger's row may have inherited a pause that is newer than those which have been read.
+    let paused = (!run.is_urgent() && trigger.is_some_and(|row| row.state.is_paused()))
+        || !coverage::of_run(txn, run, trigger)?.is_empty();
     Ok(if paused {
         Screening::Wait(WaitReason::Pause)
     } else if run.recoveries >= limits::RECOVERIES && row.wait != WaitReason::IdleInstance {
-        txn.wake_now();
+        txn.has_freed_work = true;
         Screening::Wait(WaitReason::IdleInstance)
     } else {
         Screening::Ready(job)
     })
-}
-
-/// The trigger whose pause would hold a run.
-fn pausing_trigger(run: &RunRow) -> Option<i64> {
-    run.trigger.as_ref().map(|trigger| trigger.id).or(run.root_trigger)
-}
-
-fn is_paused(txn: &mut Txn<'_>, trigger: &TriggerRow) -> Result<bool> {
-    Ok(trigger.state.is_paused() || coverage::is_covered(txn, Place::of_trigger(trigger))?)
 }

@@ -3,17 +3,15 @@
 use std::sync::Arc;
 
 use super::admission::{Admission, Candidate, Kind};
-use super::start::StartBatch;
-use super::{admission, start};
+use super::{admission, quotas, start};
 use crate::Result;
 use crate::clock::instant;
 use crate::model::plan::Edit;
-use crate::model::{Event, FiringId, Origin, Outcome, TriggerState, WhenBusy};
+use crate::model::{Event, FiringId, Origin, Outcome, Queue, TriggerState, WhenBusy};
 use crate::schedule::{MisfirePolicy, Timetable};
 use crate::store::driver::lanes::{Lane, Occupant};
 use crate::store::driver::runs::{End, RunRow};
 use crate::store::driver::trigger_row::{Progress, TriggerRow};
-use crate::store::driver::triggers::{Claimant, PickTriggers};
 use crate::store::rules::cache::ReadyJob;
 use crate::store::rules::catalog::coverage::Place;
 use crate::store::rules::catalog::lookup::Sound;
@@ -36,35 +34,22 @@ struct Decisions {
     replaced: Vec<Lane>,
 }
 
-/// Fires due triggers for up to `workers` workers.
-pub(crate) fn fire_due(
-    txn: &mut Txn<'_>,
-    claimant: Claimant<'_>,
-    workers: usize,
-) -> Result<StartBatch> {
-    StartBatch::fill(workers, |batch, limit| {
-        let rows = txn.tx.triggers(PickTriggers::Due { claimant, until: txn.now, limit })?;
-        let seen = rows.iter().map(TriggerRow::bytes).collect();
-        fire_rows(txn, rows, claimant, workers, batch)?;
-        Ok(seen)
-    })
-}
-
 /// Decides the fate of rows that have just been read in this transaction, and writes it. Every
 /// firing of a trigger goes through here.
-pub(crate) fn fire_rows(
+pub(crate) fn fire(
     txn: &mut Txn<'_>,
     rows: Vec<TriggerRow>,
-    claimant: Claimant<'_>,
+    instance: &str,
     workers: usize,
-    batch: &mut StartBatch,
-) -> Result<()> {
-    let (mut rows, checked) = sort_out(txn, rows, claimant)?;
+) -> Result<Vec<Started>> {
+    let (mut rows, checked) = sort_out(txn, rows, instance)?;
+    quotas::load(txn, instance, rows.iter().map(|row| &row.queue))?;
     let lanes: Vec<Option<Lane>> =
         rows.iter().zip(&checked).map(|(row, (job, _))| job.lane(Some(&row.reference()))).collect();
     let mut usage = lanes::usage(txn, lanes.iter().flatten().cloned())?;
     let mut decisions = Decisions::default();
-    let mut room = batch.room(workers);
+    // A firing leaves workers for its other shards.
+    let mut room = workers;
     for (index, ((job, table), lane)) in checked.into_iter().zip(lanes).enumerate() {
         let row = &mut rows[index];
         let candidate =
@@ -78,9 +63,10 @@ pub(crate) fn fire_rows(
                 decisions.replaced.extend(lane);
             }
             Admission::Skip => skip(txn, index, row, &table, &mut decisions),
-            Admission::Start if room > 0 => {
+            Admission::Start if room > 0 && quotas::left(txn, &row.queue) > 0 => {
                 if let Some(scheduled) = decide_free(txn, index, row, &table, &mut decisions) {
                     room = room.saturating_sub(job.job.shards as usize);
+                    quotas::take(txn, &row.queue);
                     occupy(row, &job, lane, &mut usage);
                     decisions.firings.push((index, job, scheduled));
                 }
@@ -88,14 +74,14 @@ pub(crate) fn fire_rows(
             Admission::Start => {}
         }
     }
-    apply(txn, &mut rows, decisions, claimant.instance, batch)
+    apply(txn, &mut rows, decisions, instance)
 }
 
-/// Keeps the rows that are sound, due and the claimant's to fire, and reconciles the others.
+/// Keeps the rows that are sound, due and this instance's to fire, and reconciles the others.
 fn sort_out(
     txn: &mut Txn<'_>,
     rows: Vec<TriggerRow>,
-    claimant: Claimant<'_>,
+    instance: &str,
 ) -> Result<(Vec<TriggerRow>, Vec<Sound>)> {
     lookup::load_jobs(txn, rows.iter().map(|row| &row.trigger.job))?;
     let (mut sound, mut checked) = (Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len()));
@@ -109,15 +95,23 @@ fn sort_out(
             && row.error.is_none()
             && row.calendar_version == lookup::calendar_version(txn, &row.trigger)?
             && !(may_be_paused && coverage::is_covered(txn, Place::of_trigger(&row))?);
-        let current =
-            |job: &ReadyJob| job.handler == row.handler && job.serial_id() == row.serial_job;
+        let current = |job: &ReadyJob| {
+            let queue = row
+                .trigger
+                .queue
+                .as_ref()
+                .or(job.job.queue.as_ref())
+                .map_or(Queue::DEFAULT, String::as_str);
+            (&job.handler, queue, row.trigger.priority, job.serial_id())
+                == (&row.handler, &*row.queue, row.priority, row.serial_job)
+        };
         match lookup::inspect(txn, &row)? {
             Ok((job, table))
                 if is_current
                     && current(&job)
                     && replanning::time_by_our_zone_rules(&row, &table).is_none() =>
             {
-                if claimant.may_fire(&row) && row.next.is_some_and(|next| next <= txn.now) {
+                if row.is_free_for(instance) && row.next.is_some_and(|next| next <= txn.now) {
                     sound.push(row);
                     checked.push((job, table));
                 }
@@ -241,20 +235,15 @@ fn apply(
     rows: &mut [TriggerRow],
     decisions: Decisions,
     instance: &str,
-    batch: &mut StartBatch,
-) -> Result<()> {
+) -> Result<Vec<Started>> {
     let Decisions { advanced, ended, blocked, firings, skipped, replaced } = decisions;
     let mut ids = txn.tx.new_run_ids(skipped.len() + firings.len())?.into_iter();
     let mut begin = |row: &mut TriggerRow, scheduled| {
         let id = ids.next().unwrap_or_default();
         row.last_run = Some(id);
-        let first = RunRow::first(id, row.trigger.job.clone(), Origin::Schedule, scheduled);
-        RunRow {
-            trigger: Some(row.reference()),
-            root_trigger: Some(row.id),
-            ordinal: row.firings,
-            ..first
-        }
+        let mut run = RunRow::first(id, row.trigger.job.clone(), Origin::Schedule, scheduled);
+        run.join(row);
+        RunRow { root_trigger: Some(row.id), ..run }
     };
     let dropped: Vec<RunRow> =
         skipped.iter().map(|&(index, first, _)| begin(&mut rows[index], first)).collect();
@@ -269,7 +258,6 @@ fn apply(
             firing_id: FiringId(run.firing),
         });
         enqueue::shards(txn, &run, &job.handler, 1)?;
-        batch.reserved += run.shards as usize - 1;
         starting.push(Started::new(run, job, row.trigger.data.take(), txn.now));
     }
     txn.tx.save_fired(
@@ -277,14 +265,15 @@ fn apply(
     )?;
     txn.tx.set_states(&blocked, None)?;
     record_skipped(txn, &dropped, skipped.iter().map(|(_, _, reason)| reason.as_str()))?;
-    start::runs(txn, starting, instance, batch)?;
+    start::runs(txn, &mut starting, instance)?;
     let ended: Vec<_> =
         ended.iter().map(|&index| (&rows[index].trigger.job, rows[index].reference())).collect();
     release::freed(
         txn,
         ended.iter().map(|(job, trigger)| FreedSlot { job, trigger: Some(trigger), firing: None }),
     )?;
-    replaced.iter().try_for_each(|lane| interrupt::replace(txn, lane))
+    replaced.iter().try_for_each(|lane| interrupt::replace(txn, lane))?;
+    Ok(starting)
 }
 
 fn record_skipped<'r>(

@@ -1,8 +1,11 @@
 //! What a scheduler asks of a turn, and what it gets back.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 
+use super::agenda::Agenda;
 use crate::model::{Event, InterruptReason};
+use crate::store::driver::trigger_row::TriggerRow;
 use crate::store::rules::runs::finish::Finished;
 use crate::store::rules::runs::started::Started;
 use crate::store::rules::upkeep::chores::ChoresLeft;
@@ -10,10 +13,17 @@ use crate::store::rules::upkeep::chores::ChoresLeft;
 /// Workers that share a set of handlers.
 #[derive(Clone, Copy)]
 pub(crate) struct Pool<'a> {
-    pub handlers: &'a [String],
+    pub agenda: &'a RefCell<Agenda>,
     pub free: usize,
     /// Since when every turn has ended with all of its workers taken.
     pub full_since: Option<i64>,
+}
+
+impl Pool<'_> {
+    /// Whether a trigger's firings are this pool's to run.
+    pub(super) fn runs(&self, row: &TriggerRow) -> bool {
+        self.agenda.borrow().takes(&row.handler, &row.queue)
+    }
 }
 
 /// Why a turn is taken.
@@ -52,13 +62,6 @@ pub(crate) enum Load {
     Busy,
 }
 
-/// Which kind of work gets the odd worker. It alternates, so that neither starves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Favoured {
-    Triggers,
-    PendingRuns,
-}
-
 /// Whether the instance has triggers in the state `ACQUIRED`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Acquisitions {
@@ -72,7 +75,6 @@ pub(crate) struct Turn<'a> {
     pub last_turn: LastTurn,
     pub outside: Outside,
     pub load: Load,
-    pub favoured: Favoured,
     pub acquisitions: Acquisitions,
     /// As the last turn reported them.
     pub chores: ChoresLeft,
@@ -89,7 +91,7 @@ pub(crate) struct Turn<'a> {
 pub(crate) struct Report {
     /// The runs to begin at once.
     pub started: Vec<Started>,
-    /// Whether some pool has no free worker left.
+    /// Whether some pool has no free worker left, or has work that waits for a queue's limit.
     pub saturated: bool,
     /// For each of the turn's pools, its `full_since` for the next turn.
     pub full_since: Vec<Option<i64>>,

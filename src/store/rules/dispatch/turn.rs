@@ -1,13 +1,11 @@
 //! A scheduler's turn: in one transaction, record what has finished and start what is due.
 
-use super::request::{
-    Acquisitions, Favoured, LastTurn, Load, Outside, Pool, Purpose, Report, Turn,
-};
-use super::start::StartBatch;
-use super::{acquire, due_runs, due_triggers, watch};
+use std::time::Duration;
+
+use super::request::{Acquisitions, LastTurn, Outside, Pool, Purpose, Report, Turn};
+use super::{acquire, lone, search, watch};
 use crate::Result;
-use crate::store::driver::pending::WaitReason;
-use crate::store::driver::triggers::Claimant;
+use crate::store::driver::stream::{Head, Part};
 use crate::store::rules::runs::finish;
 use crate::store::rules::runs::finish::Finished;
 use crate::store::rules::runs::started::Started;
@@ -15,40 +13,39 @@ use crate::store::rules::txn::Txn;
 use crate::store::rules::upkeep::instances::Instance;
 use crate::store::rules::upkeep::{chores, instances, recover};
 
-/// While a last recovery waits, an instance takes no work for the last part of each period, to give
-/// its other runs a chance to end.
-const DRAIN_PERIOD_MS: i64 = 60_000;
-
-const DRAIN_MS: i64 = 5_000;
-
 pub(crate) fn take(txn: &mut Txn<'_>, instance: &Instance, turn: &Turn<'_>) -> Result<Report> {
     let id = instance.id();
     let mut report = Report::default();
     let in_doubt = turn.last_turn == LastTurn::InDoubt;
+    turn.pools.iter().for_each(|pool| pool.agenda.borrow_mut().begin());
     let was_forgotten = instances::register(txn, instance)?;
     if was_forgotten || in_doubt {
         report.interrupts = recover::after_doubt(txn, id, (turn.known_runs)())?;
     }
     let (finished, watched) = pass_over_locked(txn, turn, &mut report)?;
     finish::results(txn, id, &finished)?;
+    note_ends(txn, turn.pools, &finished);
     report.chores = turn.chores;
     let chores_are_due = turn.chores.next_time.is_some_and(|time| time <= txn.now);
     if turn.outside == Outside::Changed || chores_are_due || was_forgotten || in_doubt {
         report.chores = chores::step(txn)?;
     }
+    txn.has_freed_work |=
+        turn.outside == Outside::Changed || turn.last_turn != LastTurn::Committed || was_forgotten;
     // The search below finds whatever has become due so far, so none of it calls for another turn.
     txn.wake = report.chores.next_time;
 
     let mut pools = turn.pools.to_vec();
-    start_alone(txn, id, &mut pools, turn.load, &mut report)?;
-    for pool in pools.iter_mut().filter(|pool| pool.free > 0) {
-        let claimant = Claimant { instance: id, handlers: pool.handlers };
-        start_due(txn, claimant, pool, turn.favoured, &mut report.started)?;
+    update_agendas(txn, &pools)?;
+    report.started = lone::start(txn, id, &mut pools, turn.load)?;
+    for pool in &mut pools {
+        search::start_due(txn, id, pool, &mut report.started)?;
     }
-    report.saturated = pools.iter().any(|pool| pool.free == 0);
+    report.saturated = pools.iter().any(|pool| pool.free == 0 || pool.agenda.borrow().has_parked());
     let full_since = |pool: &Pool<'_>| (pool.free == 0).then(|| pool.full_since.unwrap_or(txn.now));
     report.full_since = pools.iter().map(full_since).collect();
     report.watch_wake = watch::busy_lanes(txn, id, &watched, turn.pools)?;
+    update_agendas(txn, &pools)?;
     let acquisitions = if in_doubt { Acquisitions::Possible } else { turn.acquisitions };
     acquire::ahead(txn, id, &pools, acquisitions, &mut report)?;
 
@@ -60,6 +57,46 @@ pub(crate) fn take(txn: &mut Txn<'_>, instance: &Instance, turn: &Turn<'_>) -> R
     }
     (report.wake, report.wrote) = (txn.wake, txn.tx.has_written());
     Ok(report)
+}
+
+/// The end of a run frees a slot in its queue, and what waited for it is mostly in its own stream.
+fn note_ends(txn: &Txn<'_>, pools: &[Pool<'_>], finished: &[Finished<'_>]) {
+    for pool in pools {
+        let agenda = &mut *pool.agenda.borrow_mut();
+        let must_guess = txn.has_freed_work && !agenda.rest().is_zero();
+        for Started { run, job, .. } in finished.iter().map(|result| result.started) {
+            agenda.unpark(&run.queue);
+            for part in Part::ALL.into_iter().filter(|_| must_guess) {
+                agenda.bring_forward(&Head {
+                    stream: run.stream(job.handler.clone()),
+                    part,
+                    time: txn.now,
+                });
+            }
+        }
+    }
+}
+
+/// Tells the agendas what the transaction has done so far, and reads the streams' heads for those that
+/// need them and have a worker to use them for.
+fn update_agendas(txn: &mut Txn<'_>, pools: &[Pool<'_>]) -> Result<()> {
+    let (queued, has_freed_work) =
+        (std::mem::take(&mut txn.queued), std::mem::take(&mut txn.has_freed_work));
+    let mut heads = None;
+    for pool in pools {
+        let agenda = &mut *pool.agenda.borrow_mut();
+        queued.iter().for_each(|head| agenda.bring_forward(head));
+        if has_freed_work {
+            agenda.doubt();
+        }
+        // An injected clock stands still during a rest, so it would never end.
+        let is_time = |wait: Duration| wait.is_zero() || txn.settings.time.is_injected();
+        if pool.free > 0 && agenda.next_reading().is_some_and(is_time) {
+            let found = heads.take().map_or_else(|| txn.tx.heads(), Ok)?;
+            agenda.replace(heads.insert(found));
+        }
+    }
+    Ok(())
 }
 
 /// The results to record and the runs to watch. Once a turn has had to wait for a lock, those
@@ -82,60 +119,4 @@ fn pass_over_locked<'t>(
         watched.retain(|started| !is_locked(started));
     }
     Ok((finished, watched))
-}
-
-/// A run that has been lost many times may be what kills its process, so its last recovery runs with
-/// nothing beside it. This starts one if the instance is idle, and then lets nothing else start.
-fn start_alone(
-    txn: &mut Txn<'_>,
-    instance: &str,
-    pools: &mut [Pool<'_>],
-    load: Load,
-    report: &mut Report,
-) -> Result<()> {
-    let mut closed = false;
-    for pool in pools.iter().filter(|pool| pool.free > 0) {
-        if load == Load::Idle {
-            let claimant = Claimant { instance, handlers: pool.handlers };
-            report.started =
-                due_runs::claim_due(txn, claimant, WaitReason::IdleInstance, 1)?.started;
-            closed = !report.started.is_empty();
-        } else if let Some(due) = txn.tx.next_due_time(WaitReason::IdleInstance, pool.handlers)? {
-            let left = DRAIN_PERIOD_MS - txn.now.saturating_sub(due).rem_euclid(DRAIN_PERIOD_MS);
-            closed = left <= DRAIN_MS;
-            txn.wake_by(txn.now + if closed { left } else { left - DRAIN_MS });
-        }
-        if closed {
-            break;
-        }
-    }
-    if closed {
-        pools.iter_mut().for_each(|pool| pool.free = 0);
-    }
-    Ok(())
-}
-
-/// Shares a pool's free workers between pending runs and due triggers.
-fn start_due(
-    txn: &mut Txn<'_>,
-    claimant: Claimant<'_>,
-    pool: &mut Pool<'_>,
-    favoured: Favoured,
-    started: &mut Vec<Started>,
-) -> Result<()> {
-    let share = (pool.free + usize::from(favoured == Favoured::PendingRuns)) / 2;
-    let early = due_runs::claim_due(txn, claimant, WaitReason::None, share)?;
-    pool.free -= early.started.len();
-    txn.workers_taken_since = pool.full_since;
-    let fired = due_triggers::fire_due(txn, claimant, pool.free)?;
-    pool.free -= fired.started.len();
-    let late = match early.more || fired.reserved > 0 {
-        true => due_runs::claim_due(txn, claimant, WaitReason::None, pool.free)?,
-        false => StartBatch::default(),
-    };
-    pool.free -= late.started.len();
-    for mut batch in [early, fired, late] {
-        started.append(&mut batch.started);
-    }
-    Ok(())
 }

@@ -1,20 +1,19 @@
-//! Applies `when_busy` while no worker is free.
+//! Applies `when_busy` while no worker is free, or a queue is at its limit.
 
 use std::collections::HashSet;
 
 use super::request::Pool;
-use super::start::StartBatch;
 use super::{due_runs, due_triggers};
 use crate::Result;
 use crate::model::WhenBusy;
 use crate::store::driver::lanes::Lane;
 use crate::store::driver::pending::PickPending;
-use crate::store::driver::triggers::{Claimant, PickTriggers};
+use crate::store::driver::triggers::PickTriggers;
 use crate::store::rules::runs::started::Started;
 use crate::store::rules::txn::Txn;
 
 /// Applies `when_busy` to what has come due behind runs that are going. The search for due work
-/// does that too, but only while a worker is free.
+/// does that too, but only where it could start something.
 pub(crate) fn busy_lanes(
     txn: &mut Txn<'_>,
     instance: &str,
@@ -34,7 +33,7 @@ pub(crate) fn busy_lanes(
     }
     for lane in &contested {
         let rows = txn.tx.pending(PickPending::NewIn(lane))?;
-        due_runs::claim_rows(txn, rows, instance, 0, &mut StartBatch::default())?;
+        due_runs::claim(txn, rows, instance, 0)?;
     }
     for list in [&mut ids, &mut serial_jobs] {
         list.sort_unstable();
@@ -48,12 +47,13 @@ pub(crate) fn busy_lanes(
     }
     let mut wake = None;
     for pool in pools {
-        let claimant = Claimant { instance, handlers: pool.handlers };
-        let mine = rows.extract_if(.., |row| claimant.may_fire(row) && row.next.is_some());
+        let mine = rows.extract_if(.., |row| {
+            pool.runs(row) && row.is_free_for(instance) && row.next.is_some()
+        });
         let (due, later): (Vec<_>, Vec<_>) = mine.partition(|row| row.next <= Some(txn.now));
         let again = due.first().map(|_| txn.now + 1);
         wake = later.iter().filter_map(|row| row.next).chain(again).chain(wake).min();
-        due_triggers::fire_rows(txn, due, claimant, 0, &mut StartBatch::default())?;
+        due_triggers::fire(txn, due, instance, 0)?;
     }
     Ok(wake)
 }

@@ -1,7 +1,7 @@
 //! Fires jobs and triggers by hand.
 
 use super::{enqueue, history};
-use crate::model::{ChangeAction, FiringId, Key, Origin, RunId, Scope, limits};
+use crate::model::{ChangeAction, FiringId, Key, Origin, RunId, Scope, limits, queue_of};
 use crate::store::driver::runs::RunRow;
 use crate::store::rules::cache::JobFault;
 use crate::store::rules::catalog::{coverage, lookup, reconcile, record};
@@ -18,25 +18,19 @@ pub(crate) fn fire_job_with(
     data: &Result<String>,
 ) -> Result<FiringId> {
     let data = data.clone()?;
-    limits::json("job_data", Some(&data))
-        .map_err(|reason| Error::invalid(format_args!("job {key}"), reason))?;
     let shards = lookup::existing_job(txn, key)?.job.shards;
-    if data.len().saturating_mul(shards as usize) > limits::FIRING_BYTES {
-        let reason = format!(
-            "{} bytes of data for each of {shards} shards is over the limit of 32 MiB in all",
-            data.len()
-        );
-        return Err(Error::invalid(format_args!("job {key}"), reason));
-    }
+    limits::firing_data(Some(&data), shards)
+        .map_err(|reason| Error::invalid(format_args!("job {key}"), reason))?;
     fire_by_hand(txn, key, |run| run.data = Some(data))
 }
 
 pub(crate) fn fire_trigger(txn: &mut Txn<'_>, key: &Key) -> Result<FiringId> {
     let mut row = lookup::existing_trigger(txn, key)?;
     let is_paused = !coverage::of_trigger(txn, &row)?.is_empty();
+    reconcile::replan(txn, &mut row)?;
     row.firings += 1;
     let firing = fire_by_hand(txn, &row.trigger.job, |run| {
-        (run.trigger, run.ordinal) = (Some(row.reference()), row.firings);
+        run.join(&row);
         run.root_trigger = (!is_paused).then_some(row.id);
     })?;
     row.last_run = Some(firing.0);
@@ -56,10 +50,17 @@ pub(crate) fn fire_again(txn: &mut Txn<'_>, &id: &RunId) -> Result<FiringId> {
             refuse(format!("its trigger {key} has been removed, or fires another job"))
         }
         Some(key) => fire_trigger(txn, key),
-        None => match txn.tx.given_data(id.0)? {
-            Some(data) => fire_job_with(txn, &run.job, &Ok(data)),
-            None => fire_job(txn, &run.job),
-        },
+        None => {
+            let (data, job) = (txn.tx.given_data(id.0)?, lookup::existing_job(txn, &run.job)?.job);
+            limits::firing_data(data.as_deref(), job.shards)
+                .map_err(|reason| Error::invalid(format_args!("job {}", job.key), reason))?;
+            // It stays under the limits of the queue that it was enqueued in.
+            let queue = (*run.queue != *queue_of([&job.queue])).then(|| run.queue.as_str().into());
+            fire_by_hand(txn, &run.job, |run| {
+                run.data = data;
+                run.give(queue, None);
+            })
+        }
     }
 }
 

@@ -8,6 +8,8 @@ use crate::store::driver::firings::FiringRow;
 use crate::store::driver::jobs::JobRow;
 use crate::store::driver::pending::{PendingRow, WaitReason};
 use crate::store::driver::runs::RunRow;
+use crate::store::driver::stream::Head;
+use crate::store::rules::catalog::lookup;
 use crate::store::rules::txn::Txn;
 
 /// Queues a new firing of a job, due now. `describe` fills in its first run, and may put it off.
@@ -39,14 +41,12 @@ pub(crate) fn shards(
         return Ok(());
     }
     let ids = std::iter::once(first.id).chain(txn.tx.new_run_ids(first.shards as usize - 1)?);
-    // They join the queue at its end: a late firing's shards must not starve older retries.
-    let due = first.due.max(txn.now);
     let rows = ids.zip(0..).skip(from as usize).map(|(id, shard)| PendingRow {
-        run: RunRow { id, shard, due, ..first.clone() },
+        run: RunRow { id, shard, ..first.clone() },
         handler: handler.clone(),
         wait: WaitReason::None,
     });
-    txn.tx.insert_pending(&rows.collect::<Vec<_>>(), txn.now)?;
+    insert(txn, rows.collect())?;
     if first.shards > 1 {
         txn.tx.put_firings(&[FiringRow {
             id: first.firing,
@@ -54,6 +54,22 @@ pub(crate) fn shards(
             verdict: None,
         }])?;
     }
-    txn.wake_by(due);
     Ok(())
+}
+
+/// Stores pending runs, each in the queue and with the priority that it now has.
+pub(crate) fn insert(txn: &mut Txn<'_>, mut rows: Vec<PendingRow>) -> Result<()> {
+    for PendingRow { run, handler, wait } in &mut rows {
+        if let Some(job) = lookup::job_row(txn, &run.job)? {
+            run.follow(&job.job);
+        }
+        let head = Head { stream: run.stream(handler.clone()), part: run.part(), time: run.due };
+        txn.wake_by(run.due);
+        match wait {
+            WaitReason::None if txn.queued.last() == Some(&head) => {}
+            WaitReason::None => txn.queued.push(head),
+            _ => txn.has_freed_work = true,
+        }
+    }
+    txn.tx.insert_pending(&rows, txn.now)
 }

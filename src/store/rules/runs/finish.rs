@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::release::FreedSlot;
 use super::retries::Ended;
 use super::started::Started;
-use super::{chains, lanes, release, retries, snooze};
+use super::{chains, enqueue, lanes, release, retries, snooze};
 use crate::Result;
 use crate::model::plan::Edit;
 use crate::model::{Completion, Event, InterruptReason, Outcome, Retry};
@@ -138,9 +138,8 @@ pub(crate) fn conclude(txn: &mut Txn<'_>, ended: &[Ended<'_>]) -> Result<()> {
     let ids = txn.tx.new_run_ids(successors.len())?;
     for (row, id) in successors.values_mut().zip(ids) {
         row.run.id = id;
-        txn.wake_by(row.run.due);
     }
-    txn.tx.insert_pending(&successors.into_values().collect::<Vec<_>>(), txn.now)?;
+    enqueue::insert(txn, successors.into_values().collect())?;
     release::freed(txn, ended.iter().map(|ended| FreedSlot::left_by(ended.run)))
 }
 

@@ -8,6 +8,7 @@ pub(crate) mod finish;
 pub(crate) mod history;
 pub(crate) mod interrupt;
 pub(crate) mod lanes;
+pub(crate) mod one_off;
 pub(crate) mod recheck;
 pub(crate) mod release;
 pub(crate) mod retries;

@@ -3,7 +3,6 @@
 use super::{finish, lanes};
 use crate::Result;
 use crate::model::Outcome;
-use crate::store::driver::jobs::JobRow;
 use crate::store::driver::pending::{PendingRow, PickPending, WaitReason};
 use crate::store::rules::catalog::{coverage, lookup};
 use crate::store::rules::txn::Txn;
@@ -21,26 +20,27 @@ pub(crate) fn step(txn: &mut Txn<'_>, limit: usize) -> Result<bool> {
     Ok(has_more)
 }
 
-/// The runs that stay get their job's handler, and go back into the search for due runs.
+/// The runs that stay get their job's handler and queue, and go back into the search for due runs.
 pub(crate) fn these(txn: &mut Txn<'_>, runs: Vec<PendingRow>) -> Result<()> {
     let triggers = lanes::summaries(txn, runs.iter().filter_map(|row| row.run.trigger.as_ref()))?;
     lookup::load_jobs(txn, runs.iter().map(|row| &row.run.job))?;
     let (mut changed, mut gone) = (Vec::new(), Vec::new());
-    for row in runs {
+    for mut row in runs {
         let has_trigger = row
             .run
             .trigger
             .as_ref()
             .is_none_or(|trigger| lanes::find(&triggers, trigger.id).is_some());
-        match lookup::job_row(txn, &row.run.job)?
-            .filter(|_| has_trigger)
-            .map(JobRow::queued_handler)
-        {
-            None => gone.push(row.run),
-            Some(handler) if handler == row.handler && row.wait == WaitReason::None => {}
-            Some(handler) => changed.push(PendingRow { handler, wait: WaitReason::None, ..row }),
+        let Some(job) = lookup::job_row(txn, &row.run.job)?.filter(|_| has_trigger) else {
+            gone.push(row.run);
+            continue;
+        };
+        let handler = job.queued_handler();
+        if row.run.follow(&job.job) || handler != row.handler || row.wait != WaitReason::None {
+            changed.push(PendingRow { handler, wait: WaitReason::None, ..row });
         }
     }
+    txn.has_freed_work |= !changed.is_empty();
     txn.tx.save_pending(&changed)?;
     finish::pending(txn, gone, Outcome::Cancelled, "its trigger or job was removed")
 }

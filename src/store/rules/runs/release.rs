@@ -84,6 +84,7 @@ pub(crate) fn freed<'r>(
             }
         }
     }
+    txn.has_freed_work |= changes.iter().any(|&(_, state)| state == TriggerState::Waiting);
     txn.tx.set_states(&changes, None)?;
 
     for (id, key) in serial_jobs {
@@ -95,6 +96,7 @@ pub(crate) fn freed<'r>(
                 (TriggerState::Blocked, TriggerState::Waiting),
                 (TriggerState::PausedBlocked, TriggerState::Paused),
             ];
+            txn.has_freed_work = true;
             txn.tx.move_siblings(id, &moves, SIBLINGS)?;
         }
     }
@@ -108,6 +110,7 @@ fn release_waiting<'r>(
     usage: Usage,
     mut slots: impl Iterator<Item = FreedSlot<'r>>,
 ) -> Result<()> {
+    txn.has_freed_work |= usage.pending;
     match usage.running {
         _ if !usage.pending => Ok(()),
         Occupant::Nobody => txn.tx.release_next(lane),

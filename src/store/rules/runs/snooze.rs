@@ -5,7 +5,7 @@
 
 use super::release::FreedSlot;
 use super::started::Started;
-use super::{lanes, release};
+use super::{enqueue, lanes, release};
 use crate::Result;
 use crate::clock::millis;
 use crate::model::{Completion, Event, Retry, RunInfo, limits};
@@ -44,9 +44,8 @@ pub(super) fn put_back(txn: &mut Txn<'_>, rows: &[PendingRow]) -> Result<()> {
         return Ok(());
     }
     txn.tx.delete_running(&rows.iter().map(|row| row.run.id).collect::<Vec<_>>())?;
-    txn.tx.insert_pending(rows, txn.now)?;
+    enqueue::insert(txn, rows.to_vec())?;
     for PendingRow { run, .. } in rows {
-        txn.wake_by(run.due);
         txn.emit(|| {
             Event::RunSnoozed(RunInfo { error: run.snooze_reason.clone(), ..run.info(None) })
         });

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::model::limits;
 use crate::store::driver::firings::{StateKey, StateOwner};
 use crate::store::driver::runs::RunRow;
+use crate::store::driver::stream::Stream;
 use crate::store::rules::cache::ReadyJob;
 
 /// A run that has started, with all that its handler can ask for.
@@ -34,6 +35,12 @@ impl Started {
             None => StateOwner::Job(self.job.id),
         };
         StateKey { owner, shard: self.run.shard }
+    }
+
+    pub(crate) fn is_in(&self, stream: &Stream) -> bool {
+        self.run.priority == stream.priority
+            && self.job.handler == stream.handler
+            && self.run.queue == stream.queue
     }
 
     /// Whether it must have its instance to itself.

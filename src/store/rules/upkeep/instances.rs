@@ -6,7 +6,6 @@ use super::retention;
 use crate::Result;
 use crate::model::InstanceInfo;
 use crate::store::driver::database::Presence;
-use crate::store::driver::triggers::Claimant;
 use crate::store::rules::txn::Txn;
 
 /// Something that fires triggers. A [`Scheduler`](crate::Scheduler) has its own; make one with
@@ -51,8 +50,8 @@ impl Instance {
         self.commits.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn claimant(&self) -> Claimant<'_> {
-        Claimant { instance: self.id(), handlers: &self.info.handlers }
+    pub(crate) fn info(&self) -> &InstanceInfo {
+        &self.info
     }
 }
 

@@ -10,8 +10,8 @@ use crate::store::driver::pending::{PendingRow, WaitReason};
 use crate::store::driver::running::{PickRunning, RunningRow};
 use crate::store::driver::runs::End;
 use crate::store::rules::catalog::lookup;
-use crate::store::rules::runs::finish;
 use crate::store::rules::runs::retries::Ended;
+use crate::store::rules::runs::{enqueue, finish};
 use crate::store::rules::txn::Txn;
 
 /// Ends the runs of dead instances as lost. Returns the instances that are alive.
@@ -76,7 +76,7 @@ pub(crate) fn after_doubt(
         }
     }
     txn.tx.delete_running(&unknown.iter().map(|row| row.run.id).collect::<Vec<_>>())?;
-    txn.tx.insert_pending(&unknown, txn.now)?;
+    enqueue::insert(txn, unknown)?;
     finish::pending(txn, stopped, Outcome::Cancelled, "it was interrupted before it started")?;
     Ok(known.into_iter().map(|id| (id, InterruptReason::Shutdown)).collect())
 }

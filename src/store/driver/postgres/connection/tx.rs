@@ -31,6 +31,8 @@ pub(crate) struct PgTx<'a> {
     pub any_pending: bool,
     /// False if there was no standing pause when it began, and it has entered none.
     pub any_pause: bool,
+    /// False if no queue had a row when it began.
+    pub any_queue: bool,
     now: i64,
 }
 
@@ -45,6 +47,7 @@ impl<'a> PgTx<'a> {
             notifies: false,
             any_pending: true,
             any_pause: true,
+            any_queue: true,
             now: 0,
         }
     }
@@ -142,20 +145,13 @@ impl Tx for PgTx<'_> {
     fn clock(&mut self) -> Result<Option<i64>> {
         let sql = "SELECT (SELECT value FROM quartzite_meta WHERE name = 'format'),
                           (extract(epoch FROM clock_timestamp()) * 1000000)::BIGINT, (SELECT max(run_id) FROM quartzite_pending_runs),
-                          (SELECT max(pause_id) FROM quartzite_pauses)";
-        let found = self
-            .rows(sql, &[], |mut cells| {
-                (
-                    cells.optional_string(),
-                    cells.int(),
-                    cells.optional_int().is_some(),
-                    cells.optional_int().is_some(),
-                )
-            })?
-            .pop();
-        let (format, micros, any_pending, any_pause) = found.unwrap_or((None, 0, true, true));
+                          (SELECT max(pause_id) FROM quartzite_pauses), (SELECT max(queue_name) FROM quartzite_queues)";
+        let read = |mut cells: Cells<'_>| {
+            (cells.optional_string(), cells.int(), [(); 3].map(|()| cells.take() != Cell::Null))
+        };
+        let (format, micros, any) = self.rows(sql, &[], read)?.pop().unwrap_or_default();
         require_format(format.as_deref(), MIGRATIONS.len())?;
-        (self.now, self.any_pending, self.any_pause) = (micros / 1000, any_pending, any_pause);
+        (self.now, [self.any_pending, self.any_pause, self.any_queue]) = (micros / 1000, any);
         Ok(Some(micros))
     }
 

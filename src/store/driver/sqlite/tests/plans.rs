@@ -1,6 +1,6 @@
 //! The statements of a turn must find their rows through the right index, with no scan and no sort.
 
-use crate::store::driver::sqlite::{Sqlite, lanes, pending, triggers};
+use crate::store::driver::sqlite::{Sqlite, lanes, streams, triggers};
 
 #[test]
 fn each_hot_statement_searches_its_index() {
@@ -8,14 +8,13 @@ fn each_hot_statement_searches_its_index() {
     let connection = sqlite.writer.lock();
     for (sql, search) in [
         (
-            triggers::DUE,
-            "quartzite_triggers_due (job_handler=? AND next_fire_time>? AND next_fire_time<?)",
+            streams::DUE_TRIGGERS,
+            "quartzite_triggers_due (job_handler=? AND run_queue=? AND run_priority=? AND next_fire_time>? AND next_fire_time<?)",
         ),
         (
-            triggers::DUE_IDS,
-            "quartzite_triggers_due (job_handler=? AND next_fire_time>? AND next_fire_time<?)",
+            streams::NEXT_TRIGGER,
+            "quartzite_triggers_due (job_handler=? AND run_queue=? AND run_priority=?",
         ),
-        (triggers::NEXT, "quartzite_triggers_due (job_handler=?"),
         (triggers::BY_IDS, "INTEGER PRIMARY KEY (rowid>? AND rowid<?)"),
         (triggers::FIRED, "INTEGER PRIMARY KEY (rowid>? AND rowid<?)"),
         (triggers::BY_KEY, "(trigger_group=? AND trigger_name=?)"),
@@ -25,10 +24,13 @@ fn each_hot_statement_searches_its_index() {
         (triggers::SIBLINGS, "quartzite_triggers_serial (serial_job=? AND trigger_state=?"),
         (triggers::SOONEST_SIBLING, "quartzite_triggers_serial (serial_job=? AND trigger_state=?"),
         (
-            pending::PENDING_DUE,
-            "quartzite_pending_runs_due (wait_reason=? AND handler=? AND due_time<?)",
+            streams::DUE_RUNS,
+            "quartzite_pending_runs_due (wait_reason=? AND handler=? AND queue=? AND priority=? AND is_urgent=? AND due_time<?)",
         ),
-        (pending::NEXT_DUE, "quartzite_pending_runs_due (wait_reason=? AND handler=?)"),
+        (
+            streams::NEXT_RUN,
+            "quartzite_pending_runs_due (wait_reason=? AND handler=? AND queue=? AND priority=? AND is_urgent=?)",
+        ),
         (
             lanes::PENDING_OF_TRIGGER,
             "quartzite_pending_runs_trigger (trigger_id=? AND wait_reason=?)",

@@ -1,0 +1,290 @@
+//! Shares a pool's free workers among the work that is due, triggers and pending runs alike.
+//!
+//! Higher priority goes first. Streams of equal priority take turns, and within a stream the oldest
+//! goes first, after any alarms and firings by hand.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::agenda::{Agenda, Position};
+use super::request::Pool;
+use super::{due_runs, due_triggers, quotas};
+use crate::Result;
+use crate::store::driver::pending::PendingRow;
+use crate::store::driver::stream::Part;
+use crate::store::driver::streams::Wanted;
+use crate::store::driver::trigger_row::TriggerRow;
+use crate::store::rules::budget::Budget;
+use crate::store::rules::runs::started::Started;
+use crate::store::rules::txn::Txn;
+
+/// Rows that are due but take no worker, such as paused or blocked ones, are set aside. After this many
+/// a stream waits for the next turn, so that it cannot hold up the others.
+const SET_ASIDE_PER_STREAM: usize = 64;
+/// The most streams that one turn may find empty or at a limit.
+const IDLE_LOOKS: usize = 256;
+
+enum Due {
+    Run(PendingRow),
+    Trigger(TriggerRow),
+}
+
+/// The rows that one stream has been chosen for.
+struct Helping {
+    position: Position,
+    rows: Vec<Due>,
+    /// How many of them have a worker. Any further ones are there to be set aside.
+    workers: usize,
+    /// Its parts that have no more that is due.
+    emptied: Vec<Part>,
+}
+
+struct Search<'a> {
+    agenda: &'a mut Agenda,
+    instance: &'a str,
+    set_aside: HashMap<Position, usize>,
+    /// The parts that this turn is done with. Their times are read again at its end.
+    closed: Vec<(Position, Part)>,
+    idle_looks: usize,
+}
+
+/// Starts due work until the pool has no free worker, nothing is left, or a budget has been spent.
+pub(super) fn start_due(
+    txn: &mut Txn<'_>,
+    instance: &str,
+    pool: &mut Pool<'_>,
+    started: &mut Vec<Started>,
+) -> Result<()> {
+    let agenda = &mut *pool.agenda.borrow_mut();
+    let mut search =
+        Search { agenda, instance, set_aside: HashMap::new(), closed: Vec::new(), idle_looks: 0 };
+    let mut budget = Budget::new();
+    txn.workers_taken_since = pool.full_since;
+    while pool.free > 0 && budget.next_step().is_some() {
+        // The other shards of what has just started, for one.
+        txn.queued.retain(|head| {
+            search.agenda.bring_forward(head);
+            !search.agenda.takes(&head.stream.handler, &head.stream.queue)
+        });
+        let helpings = search.choose(txn, pool.free)?;
+        if helpings.is_empty() {
+            break;
+        }
+        budget.spend(helpings.iter().flat_map(|helping| &helping.rows).map(Due::bytes));
+        let mut batch = search.start(txn, helpings)?;
+        pool.free -= batch.len();
+        started.append(&mut batch);
+    }
+    search.reopen(txn)
+}
+
+impl Search<'_> {
+    /// Reads the next rows for up to `workers` workers.
+    fn choose(&mut self, txn: &mut Txn<'_>, mut workers: usize) -> Result<Vec<Helping>> {
+        let mut helpings = Vec::new();
+        let mut promised: HashMap<Arc<str>, usize> = HashMap::new();
+        // A lower priority must wait while a stream that is in hand may have more.
+        let mut lowest = i32::MIN;
+        while workers > 0
+            && self.idle_looks < IDLE_LOOKS
+            && let Some(priority) = self.agenda.top_priority(txn.now).filter(|&top| top >= lowest)
+        {
+            let level = self.open_streams(txn, priority, workers)?;
+            let mut shares = Vec::new();
+            for (index, &position) in level.iter().enumerate() {
+                let fair = workers / level.len() + usize::from(index < workers % level.len());
+                let queue = &self.agenda.stream(position).queue;
+                let promised = promised.entry(queue.clone()).or_default();
+                let share = fair.min(quotas::left(txn, queue) - *promised);
+                *promised += share;
+                shares.push((position, share, share == fair));
+            }
+            let read =
+                self.read(txn, shares.iter().map(|&(position, share, _)| (position, share)))?;
+            for (helping, (_, share, is_unlimited)) in read.into_iter().zip(shares) {
+                workers -= helping.workers;
+                if let Some(promised) =
+                    promised.get_mut(&self.agenda.stream(helping.position).queue)
+                {
+                    *promised -= share - helping.workers;
+                }
+                self.idle_looks += usize::from(helping.rows.is_empty());
+                if helping.workers == share && (is_unlimited || share == 0) {
+                    lowest = priority;
+                }
+                helpings.push(helping);
+            }
+        }
+        Ok(helpings)
+    }
+
+    /// Takes up to `most` streams of one priority, and parks those whose queue is at a limit.
+    fn open_streams(
+        &mut self,
+        txn: &mut Txn<'_>,
+        priority: i32,
+        most: usize,
+    ) -> Result<Vec<Position>> {
+        let mut level = self.agenda.take(priority, most);
+        quotas::load(
+            txn,
+            self.instance,
+            level.iter().map(|&position| &self.agenda.stream(position).queue),
+        )?;
+        level.retain(|&position| {
+            let queue = &self.agenda.stream(position).queue;
+            if quotas::left(txn, queue) > 0 {
+                return true;
+            }
+            let until = quotas::reopens_at(txn, queue);
+            self.agenda.park(position, until);
+            self.idle_looks += 1;
+            false
+        });
+        Ok(level)
+    }
+
+    /// Reads for each stream its share of rows, from whichever of its parts they are.
+    fn read(
+        &self,
+        txn: &mut Txn<'_>,
+        shares: impl Iterator<Item = (Position, usize)>,
+    ) -> Result<Vec<Helping>> {
+        let (mut helpings, mut limits) = (Vec::new(), Vec::new());
+        let (mut of_runs, mut of_triggers) = (Vec::new(), Vec::new());
+        for (position, workers) in shares {
+            // A stream that has had rows set aside probably has more.
+            let limit = workers
+                + self
+                    .set_aside
+                    .get(&position)
+                    .map_or(0, |&rows| rows.min(SET_ASIDE_PER_STREAM / 2));
+            let is_due = |&part: &Part| {
+                workers > 0 && self.agenda.time(position, part).is_some_and(|time| time <= txn.now)
+            };
+            for part in Part::ALL.into_iter().filter(is_due) {
+                let list = if part == Part::Triggers { &mut of_triggers } else { &mut of_runs };
+                list.push((
+                    helpings.len(),
+                    Wanted { stream: self.agenda.stream(position), part, limit },
+                ));
+            }
+            helpings.push(Helping { position, rows: Vec::new(), workers, emptied: Vec::new() });
+            limits.push(limit);
+        }
+        let [runs, triggers] = [&of_runs, &of_triggers]
+            .map(|list| list.iter().map(|&(_, wanted)| wanted).collect::<Vec<_>>());
+        let runs = txn
+            .tx
+            .due_runs(&runs, txn.now)?
+            .into_iter()
+            .map(|rows| Vec::from_iter(rows.into_iter().map(Due::Run)));
+        let triggers = txn.tx.due_triggers(self.instance, &triggers, txn.now)?;
+        let triggers =
+            triggers.into_iter().map(|rows| Vec::from_iter(rows.into_iter().map(Due::Trigger)));
+        for ((index, wanted), mut rows) in
+            of_runs.into_iter().chain(of_triggers).zip(runs.chain(triggers))
+        {
+            let helping = &mut helpings[index];
+            helping.emptied.extend((rows.len() < wanted.limit).then_some(wanted.part));
+            helping.rows.append(&mut rows);
+        }
+        for (helping, limit) in helpings.iter_mut().zip(limits) {
+            helping.rows.sort_by_key(Due::rank);
+            for left_over in helping.rows.drain(limit.min(helping.rows.len())..) {
+                helping.emptied.retain(|&part| part != left_over.part());
+            }
+            helping.workers = helping.workers.min(helping.rows.len());
+        }
+        Ok(helpings)
+    }
+
+    /// Starts or sets aside the rows, and puts their streams back.
+    fn start(&mut self, txn: &mut Txn<'_>, mut helpings: Vec<Helping>) -> Result<Vec<Started>> {
+        // As if they had been dealt one at a time, so those that got the most have had the latest turn.
+        helpings.sort_by_key(|helping| helping.workers);
+        let counts: Vec<usize> = helpings.iter().map(|helping| helping.rows.len()).collect();
+        let (mut runs, mut triggers) = (Vec::new(), Vec::new());
+        let (mut for_runs, mut for_triggers) = (0, 0);
+        // Those that have a worker come first, so that none loses it to a row that was read besides.
+        for has_worker in [true, false] {
+            for helping in &mut helpings {
+                let count = if has_worker { helping.workers } else { helping.rows.len() };
+                for row in helping.rows.drain(..count) {
+                    match row {
+                        Due::Run(row) => (runs.push(row), for_runs += usize::from(has_worker)),
+                        Due::Trigger(row) => {
+                            (triggers.push(row), for_triggers += usize::from(has_worker))
+                        }
+                    };
+                }
+            }
+        }
+        let mut started = due_runs::claim(txn, runs, self.instance, for_runs)?;
+        started.extend(due_triggers::fire(txn, triggers, self.instance, for_triggers)?);
+
+        let has_set_aside = started.len() < counts.iter().sum();
+        for (Helping { position, mut emptied, .. }, count) in helpings.into_iter().zip(counts) {
+            let of_stream =
+                || started.iter().filter(|run| run.is_in(self.agenda.stream(position))).count();
+            let set_aside = if has_set_aside { count.saturating_sub(of_stream()) } else { 0 };
+            if set_aside > 0 {
+                let total = self.set_aside.entry(position).or_default();
+                *total += set_aside;
+                // Some of those may only have lacked a worker.
+                emptied =
+                    if *total >= SET_ASIDE_PER_STREAM { Part::ALL.into() } else { Vec::new() };
+            }
+            for part in emptied {
+                self.agenda.set_time(position, part, None);
+                self.closed.push((position, part));
+            }
+            if count > 0 {
+                self.agenda.note_turn(position);
+            }
+            self.agenda.file(position);
+        }
+        Ok(started)
+    }
+
+    /// Reads when the parts that were closed next have work.
+    fn reopen(self, txn: &mut Txn<'_>) -> Result<()> {
+        let wanted = self.closed.iter().map(|&(position, part)| Wanted {
+            stream: self.agenda.stream(position),
+            part,
+            limit: 1,
+        });
+        let times = txn.tx.next_times(self.instance, &wanted.collect::<Vec<_>>(), txn.now)?;
+        for ((position, part), time) in self.closed.into_iter().zip(times) {
+            self.agenda.set_time(position, part, time);
+            if !self.agenda.is_parked(position) {
+                self.agenda.file(position);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Due {
+    fn part(&self) -> Part {
+        match self {
+            Self::Run(row) => row.run.part(),
+            Self::Trigger(_) => Part::Triggers,
+        }
+    }
+
+    fn rank(&self) -> impl Ord + use<> {
+        let time = match self {
+            Self::Run(row) => Some(row.run.due),
+            Self::Trigger(row) => row.next,
+        };
+        (self.part() != Part::UrgentRuns, time, self.part())
+    }
+
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Run(row) => row.run.bytes(),
+            Self::Trigger(row) => row.bytes(),
+        }
+    }
+}
