@@ -198,7 +198,7 @@ fn a_standing_pause_by_sql_acts_in_the_same_statement_and_catches_later_rows(db:
 
     assert_fails(
         db.try_sql("INSERT INTO quartzite_pauses (scope) VALUES ('everything')"),
-        "all, trigger_group, job_group or job",
+        "all, trigger_group, job_group, job or queue",
     );
     assert_fails(
         db.try_sql("INSERT INTO quartzite_pauses (scope) VALUES ('job_group')"),

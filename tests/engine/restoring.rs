@@ -30,7 +30,8 @@ fn catalog(db: &Db) -> Vec<String> {
 /// Statements that take every SQL trigger out of force.
 fn without_triggers(db: &Db) -> String {
     db.value(if is_postgres(db) {
-        "SELECT format('ALTER TABLE %s DISABLE TRIGGER %I;', tgrelid::regclass, tgname) FROM pg_trigger WHERE NOT tgisinternal"
+        "SELECT format('ALTER TABLE %s DISABLE TRIGGER %I;', tgrelid::regclass, tgname) FROM pg_trigger
+         WHERE NOT tgisinternal AND tgrelid IN (SELECT oid FROM pg_class WHERE relkind = 'r')"
     } else {
         "SELECT 'DROP TRIGGER ' || name || ';' FROM sqlite_master WHERE type = 'trigger'"
     })
@@ -38,7 +39,7 @@ fn without_triggers(db: &Db) -> String {
 
 fn has_triggers(db: &Db) -> bool {
     db.count(match is_postgres(db) {
-        true => "pg_trigger WHERE tgenabled = 'O'",
+        true => "pg_trigger WHERE tgenabled = 'O' AND tgrelid IN (SELECT oid FROM pg_class WHERE relkind = 'r')",
         false => "sqlite_master WHERE type = 'trigger'",
     }) > 0
 }
