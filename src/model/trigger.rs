@@ -297,6 +297,8 @@ pub struct TriggerInfo {
     pub trigger: Trigger,
     /// Its state.
     pub state: TriggerState,
+    /// The queue of its runs: its own, or else its job's, or else `default`.
+    pub run_queue: String,
     /// When it is next due. A paused trigger keeps the time at which it would have fired.
     pub next_fire_time: Option<DateTime<Utc>>,
     /// The scheduled time of its latest firing.

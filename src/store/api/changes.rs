@@ -136,6 +136,23 @@ impl JobStore {
         let key = key.into();
         self.write(|txn| triggers::edit(txn, &key, &mut edit))
     }
+
+    /// Changes some of a queue's limits and keeps the others. A queue that has no row starts with
+    /// no limits. Returns it as it now is.
+    ///
+    /// ```
+    /// # use quartzite::{JobStore, Queue};
+    /// # let store = JobStore::in_memory()?;
+    /// store.store_queue(Queue::new("mail").max_running(2).rate("5/s")?)?;
+    /// assert_eq!(store.edit_queue("mail", |queue| queue.rate = None)?.max_running, Some(2));
+    /// # quartzite::Result::<()>::Ok(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`store_queue`](Self::store_queue), or if the edit changes its name.
+    pub fn edit_queue(&self, name: &str, mut edit: impl FnMut(&mut Queue)) -> Result<Queue> {
+        self.write(|txn| queues::edit(txn, name, &mut edit))
+    }
 }
 
 /// Each entry becomes a method of both types. It turns its arguments into owned values, as

@@ -197,6 +197,13 @@ impl JobStore {
         self.read(|txn| obstacles::find(txn, work))
     }
 
+    /// A sample of the work that is due and has not started, oldest first, to ask
+    /// [`why_not_running`](Self::why_not_running) about. A backlog counts once, by its oldest: there is
+    /// one for each handler, queue and priority, and one for what waits behind earlier runs.
+    pub fn longest_waiting(&self, limit: usize) -> Result<Vec<Work>> {
+        self.read(|txn| txn.tx.longest_waiting(txn.now, limit))
+    }
+
     /// Every queue that has a limit or work, by name. Its cost grows with the work that waits.
     pub fn queues(&self) -> Result<Vec<QueueInfo>> {
         self.read(|txn| txn.tx.list_queues(txn.now))

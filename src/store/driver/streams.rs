@@ -2,10 +2,11 @@
 
 use super::cells::Cells;
 use super::pending::PendingRow;
-use super::portable::Portable;
+use super::portable::{Portable, args};
 use super::stream::{Head, Part, Stream};
 use super::trigger_row::TriggerRow;
 use crate::Result;
+use crate::model::{RunId, Work};
 
 /// The first few due rows of one part of a stream.
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +50,9 @@ pub(crate) trait DueWork {
 pub(crate) trait Streams {
     /// Every part of a stream that has work. It costs a few index probes for each, and locks nothing.
     fn heads(&mut self) -> Result<Vec<Head>>;
+
+    /// The oldest of the due rows that lead a stream, or lead those that wait their turn.
+    fn longest_waiting(&mut self, now: i64, limit: usize) -> Result<Vec<Work>>;
 }
 
 /// Defines `heads (id)`, the first trigger of each stream, by hopping through the index. SQLite cannot
@@ -87,8 +91,7 @@ const RUN_HEADS: &str = "
                 WHERE wait_reason = 'none'
                   AND (handler, queue, priority, is_urgent) >= (head.handler, head.queue, head.priority, head.is_urgent + 1)
                 ORDER BY handler, queue, priority, is_urgent, due_time LIMIT 1)
-        FROM heads JOIN quartzite_pending_runs head ON head.run_id = id)
-    SELECT handler, queue, priority, due_time, is_urgent FROM heads JOIN quartzite_pending_runs ON run_id = id";
+        FROM heads JOIN quartzite_pending_runs head ON head.run_id = id)";
 
 impl<T: Portable> Streams for T {
     fn heads(&mut self) -> Result<Vec<Head>> {
@@ -107,10 +110,40 @@ impl<T: Portable> Streams for T {
             trigger_heads(T::MAY_COME_DUE)
         );
         let mut heads = self.select(&sql, &[], |mut cells| head(&mut cells))?;
-        heads.extend(self.select(RUN_HEADS, &[], |mut cells| {
+        let sql = format!(
+            "{RUN_HEADS} SELECT handler, queue, priority, due_time, is_urgent FROM heads JOIN quartzite_pending_runs ON run_id = id"
+        );
+        heads.extend(self.select(&sql, &[], |mut cells| {
             let head = head(&mut cells);
             Head { part: if cells.flag() { Part::UrgentRuns } else { Part::Runs }, ..head }
         })?);
         Ok(heads)
+    }
+
+    fn longest_waiting(&mut self, now: i64, limit: usize) -> Result<Vec<Work>> {
+        let triggers = format!(
+            "{} SELECT next_fire_time, trigger_group, trigger_name
+             FROM (SELECT id FROM heads UNION ALL
+                   SELECT (SELECT trigger_id FROM quartzite_triggers WHERE trigger_state <> 'WAITING' AND trigger_state = 'BLOCKED'
+                           AND next_fire_time <= $1 ORDER BY next_fire_time LIMIT 1)) leading_rows
+             JOIN quartzite_triggers ON trigger_id = id WHERE next_fire_time <= $1",
+            trigger_heads(T::MAY_COME_DUE)
+        );
+        let runs = format!(
+            "{RUN_HEADS} SELECT due_time, run_id
+             FROM (SELECT id FROM heads UNION ALL
+                   SELECT (SELECT run_id FROM quartzite_pending_runs WHERE wait_reason IN ('turn', 'idle_instance')
+                           ORDER BY due_time LIMIT 1)) leading_rows
+             JOIN quartzite_pending_runs ON run_id = id WHERE due_time <= $1"
+        );
+        let mut found = self
+            .select(&triggers, args![now], |mut cells| (cells.int(), Work::Trigger(cells.key())))?;
+        found.extend(
+            self.select(&runs, args![now], |mut cells| {
+                (cells.int(), Work::Run(RunId(cells.int())))
+            })?,
+        );
+        found.sort_by_key(|(due, _)| *due);
+        Ok(found.into_iter().take(limit).map(|(_, work)| work).collect())
     }
 }

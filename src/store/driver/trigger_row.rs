@@ -171,6 +171,7 @@ impl TriggerRow {
         TriggerInfo {
             trigger: self.trigger,
             state: self.state,
+            run_queue: self.queue.to_string(),
             next_fire_time: self.next.map(instant),
             prev_fire_time: self.prev.map(instant),
             error: self.error,

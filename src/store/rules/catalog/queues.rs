@@ -13,6 +13,22 @@ pub(crate) fn store(txn: &mut Txn<'_>, queue: &Queue) -> Result<()> {
     put(txn, row, queue, declared.as_deref())
 }
 
+pub(crate) fn edit(
+    txn: &mut Txn<'_>,
+    name: &str,
+    edit: &mut dyn FnMut(&mut Queue),
+) -> Result<Queue> {
+    let unlimited = Queue::new(name);
+    let mut queue =
+        checked_row(txn, &unlimited)?.map_or_else(|| unlimited.clone(), |row| row.queue);
+    edit(&mut queue);
+    if queue.name != unlimited.name {
+        let subject = format_args!("queue {}", unlimited.name);
+        return Err(Error::invalid(subject, "an edit cannot change its name"));
+    }
+    store(txn, &queue).map(|()| queue)
+}
+
 pub(crate) fn declare(txn: &mut Txn<'_>, given: &Queue) -> Result<()> {
     let row = checked_row(txn, given)?;
     let declaration =
