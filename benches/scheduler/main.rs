@@ -10,6 +10,7 @@ mod calls;
 mod chores;
 mod compare;
 mod latency;
+mod queues;
 mod rig;
 mod scale;
 mod soak;
@@ -56,6 +57,7 @@ const WORKLOADS: &[Workload] = &[
     #[cfg(feature = "tokio")]
     quick("sleep-async", asynchronous::sleep, 5000, 5000),
     quick("schedule", calls::schedule, 2000, 16),
+    quick("enqueue", queues::enqueue, 20_000, 10),
     quick("pause", calls::pause, 10_000, 10),
     quick("interrupt", latency::interrupt, 50, 10),
     slow("lateness", latency::lateness, 2000, 10),
@@ -64,6 +66,9 @@ const WORKLOADS: &[Workload] = &[
     slow("idle", scale::idle, 1_000_000, 10),
     slow("per-job", scale::per_job, 100_000, 10),
     slow("bystanders", scale::bystanders, 100_000, 10),
+    slow("behind-runs", queues::behind_runs, 1_000_000, 10),
+    slow("behind-triggers", queues::behind_triggers, 1_000_000, 10),
+    slow("many-queues", queues::many_queues, 10_000, 10),
     slow("instances", throughput::instances, 2000, 10),
     slow("soak", soak::soak, 600, 10),
 ];
