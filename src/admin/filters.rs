@@ -215,7 +215,7 @@ impl ChangeFilter {
         if let Scope::Trigger(key) = &scope
             && let Some(info) = store.trigger(key)?
         {
-            let query = ChangeQuery::new().about(scopes_over(&info.trigger));
+            let query = ChangeQuery::new().about(scopes_over(&info));
             return Ok(info.trigger.calendar.into_iter().fold(query, ChangeQuery::calendar));
         }
         Ok(ChangeQuery::new().about(with_wider_scopes(scope)))

@@ -4,6 +4,7 @@
 
 mod lengths;
 mod pauses;
+mod queues;
 mod secrets;
 mod times;
 mod typography;
@@ -11,5 +12,6 @@ mod typography;
 pub use crate::model::ExactJson;
 pub use lengths::parse_length;
 pub use pauses::{PauseAnswer, ResumeAnswer, scopes_over, with_wider_scopes};
+pub use queues::ListedQueue;
 pub use secrets::masked_data;
 pub use times::Time;

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use crate::{JobStore, Pause, PauseInfo, Result, Resume, Resumed, Scope, Trigger};
+use crate::{JobStore, Pause, PauseInfo, Result, Resume, Resumed, Scope, TriggerInfo};
 
 /// What a pause did.
 #[derive(Serialize)]
@@ -30,6 +30,8 @@ impl PauseAnswer {
             if asked.is_some() && end(&earlier) == end(&pause) {
                 message += " Its end stays as it was, as a second pause never shortens the first.";
             }
+        } else if matches!(scope, Scope::Queue(_)) {
+            message += " Its enqueued runs wait too, and so does whatever is added later.";
         } else if !matches!(scope, Scope::Trigger(_)) {
             message += " Triggers that are added later start paused.";
         } else if changed == 0 {
@@ -138,7 +140,7 @@ pub fn with_wider_scopes(scope: Scope) -> Vec<Scope> {
 }
 
 /// Every scope whose pause would hold a trigger.
-pub fn scopes_over(trigger: &Trigger) -> Vec<Scope> {
+pub fn scopes_over(TriggerInfo { trigger, run_queue, .. }: &TriggerInfo) -> Vec<Scope> {
     let own = [Scope::Trigger(trigger.key.clone()), Scope::Job(trigger.job.clone())];
-    own.into_iter().flat_map(with_wider_scopes).collect()
+    own.into_iter().flat_map(with_wider_scopes).chain([Scope::queue(run_queue)]).collect()
 }

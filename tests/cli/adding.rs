@@ -92,6 +92,7 @@ fn add_reaches_every_option_and_edit_takes_the_optional_ones_away() {
             "data": {"argv": ["echo", "a b", "--json"], "cwd": here, "env": {"A": "b=c"}},
             "when_busy": "skip", "recover": false, "max_retries": 3, "retry_delay_ms": 120_000,
             "timeout_ms": 1500, "shards": 2, "shard_parameters": "1=b", "on_success": after, "on_failure": after,
+            "queue": null, "priority": -2,
         })
     );
     assert_eq!(
@@ -101,7 +102,7 @@ fn add_reaches_every_option_and_edit_takes_the_optional_ones_away() {
             "start_time": "2097-02-28T23:00:00Z", "end_time": "2097-12-31T14:59:59.999Z",
             "repeat_count": 50, "calendar": "closed", "misfire_policy": "fire_all", "priority": -2,
             "data": {"x": 1}, "state": "WAITING", "next_fire_time": "2097-03-01T00:00:00Z",
-            "prev_fire_time": null, "error": null, "pauses": [],
+            "prev_fire_time": null, "error": null, "pauses": [], "queue": null, "run_queue": "default",
         })
     );
     assert_eq!(

@@ -11,6 +11,7 @@ mod pausing;
 mod printing;
 mod programs;
 mod pruning;
+mod queues;
 mod quickstart;
 mod roles;
 #[path = "../common/server.rs"]

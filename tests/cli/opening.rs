@@ -4,8 +4,16 @@ use std::process::Stdio;
 
 use crate::support::{BINARY, Daemon, Folder, text, wait_for};
 
-const READING: [&str; 7] =
-    ["list", "list --jobs", "show count", "history", "status", "calendar", "calendar show off"];
+const READING: [&str; 8] = [
+    "list",
+    "list --jobs",
+    "show count",
+    "history",
+    "status",
+    "--json queue",
+    "calendar",
+    "calendar show off",
+];
 
 #[test]
 fn commands_that_only_read_say_what_to_run_and_never_change_the_file() {

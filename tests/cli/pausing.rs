@@ -113,7 +113,7 @@ fn status_names_a_few_pauses_and_the_oldest_first() {
 fn a_triggers_changes_take_in_the_pauses_over_it_and_outlast_it() {
     let folder = with(&["a --group g", "other"]);
     for line in
-        ["pause other", "pause --group g", "edit g.a --priority 7", "fire g.a", "pause --all"]
+        ["pause other", "pause --group g", "edit g.a --repeat-count 7", "fire g.a", "pause --all"]
     {
         folder.ok(line);
     }

@@ -8,6 +8,7 @@ use super::show;
 use crate::database::{Database, Origin, creation_notice};
 use crate::failure::{Result, refuse};
 use crate::input::options::{JobOptions, OrNone, TriggerOptions};
+use crate::input::queues::{QueueOptions, Reach, remark_if_new};
 use crate::input::zones::zone_or_local;
 use crate::input::{names, programs};
 use crate::output::Out;
@@ -48,6 +49,8 @@ pub struct Args {
     trigger_options: TriggerOptions,
     #[command(flatten)]
     job_options: JobOptions,
+    #[command(flatten)]
+    queue_options: QueueOptions,
 }
 
 /// A job, and a trigger with whether it is paused, where they exist.
@@ -68,9 +71,11 @@ pub fn add(args: &Args, database: &Database, out: &mut Out) -> Result {
     if origin == Origin::Created {
         out.note(creation_notice(&store))?;
     }
+    let remark = remark_if_new(&store, args.queue_options.queue())?;
     let (job, verb) = args.store_in(&store)?;
     let trigger = (!args.no_schedule).then(|| args.key());
     show::confirm(verb, &store, trigger.as_ref(), &job, out)?;
+    remark.into_iter().try_for_each(|remark| out.note(remark))?;
     programs::missing(&store, trigger.as_ref(), &job)?.map_or(Ok(()), |warning| out.note(warning))
 }
 
@@ -125,6 +130,7 @@ impl Args {
                 let mut job = Job::new(&key).handler(CommandHandler::NAME);
                 job.data = self.kept_folder(store, &key)?;
                 self.job_options.apply(&mut job, &self.job_options.chains(store)?)?;
+                self.queue_options.apply_to_job(&mut job);
                 (key, Some(job))
             }
         };
@@ -184,6 +190,8 @@ impl Args {
         let zone = zone_or_local(self.trigger_options.zone().or(kept.as_ref()))?;
         let mut trigger = Trigger::new(self.key(), "once")?.job(job).time_zone(zone)?;
         self.trigger_options.apply(&mut trigger, store.now())?;
+        let reach = if self.job.is_some() { Reach::Trigger } else { Reach::Job };
+        self.queue_options.apply_to_trigger(&mut trigger, reach);
         Ok(trigger)
     }
 }

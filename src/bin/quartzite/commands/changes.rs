@@ -1,11 +1,12 @@
 //! `changes`
 
 use quartzite::human::{Time, scopes_over, with_wider_scopes};
-use quartzite::{ChangeInfo, ChangeQuery, JobStore, Scope, Zone};
+use quartzite::{ChangeInfo, ChangeQuery, JobStore, Queue, Scope, Zone};
 
-use crate::failure::Result;
+use crate::failure::{Result, refuse};
 use crate::input::names::{self, Selector};
 use crate::input::options::trimmed;
+use crate::input::queues::queue_name;
 use crate::input::scopes::readings;
 use crate::input::zones::zone_or_local;
 use crate::output::table::{self, Cell, Column, Fit, Limit, Listed, Table};
@@ -22,7 +23,7 @@ const COLUMNS: &[Column] = &[
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-For a trigger it also lists the changes to its job, and the pauses of its groups and of all.
+For a trigger it also lists the changes to its job and its queue, and the pauses of its groups and of all.
 
 Examples:
   quartzite changes
@@ -33,6 +34,9 @@ pub struct Args {
     /// Only those of this calendar
     #[arg(long, value_name = "NAME", conflicts_with_all = ["name", "job", "group"])]
     calendar: Option<String>,
+    /// Only those of this queue: its limits and its pauses
+    #[arg(long, value_name = "NAME", value_parser = queue_name, conflicts_with_all = ["name", "job", "group", "calendar"])]
+    queue: Option<String>,
     /// Only those made at or after this time, or within this long, such as 2h
     #[arg(long, value_name = "TIME", value_parser = Time::parse_past, allow_hyphen_values = true)]
     since: Option<Time>,
@@ -93,6 +97,14 @@ impl Args {
         if let Some(calendar) = &self.calendar {
             return Ok(query.calendar(calendar.trim()));
         }
+        if let Some(queue) = &self.queue {
+            let scope = Scope::queue(queue);
+            let own = query.clone().about([scope.clone()]).limit(1);
+            if !store.has_scope(&scope)? && store.changes(&own)?.is_empty() {
+                refuse!("{scope} does not exist");
+            }
+            return Ok(query.about(with_wider_scopes(scope)));
+        }
         let Some(text) = name.as_ref().or(job.as_ref()) else {
             let Some(group) = group else { return Ok(query) };
             return Ok(query.about(with_wider_scopes(Scope::trigger_group(group.trim()))));
@@ -100,18 +112,19 @@ impl Args {
         if name.is_some()
             && let Some(info) = names::find_trigger(store, text, group)?
         {
-            let query = query.about(scopes_over(&info.trigger));
+            let query = query.about(scopes_over(&info));
             return Ok(info.trigger.calendar.into_iter().fold(query, ChangeQuery::calendar));
         }
-        let found = names::find_job(store, text, group)?.map(|job| job.key);
-        for key in found.iter().cloned().chain(readings(text, group)) {
+        let found = names::find_job(store, text, group)?;
+        let queue =
+            found.as_ref().map(|job| Scope::queue(job.queue.as_deref().unwrap_or(Queue::DEFAULT)));
+        for key in found.iter().map(|job| job.key.clone()).chain(readings(text, group)) {
             let as_trigger = name.as_ref().map(|_| Scope::Trigger(key.clone()));
             let scopes: Vec<_> = as_trigger.into_iter().chain([Scope::Job(key)]).collect();
             let own = query.clone().about(scopes.clone()).limit(1);
             if found.is_some() || !store.changes(&own)?.is_empty() {
-                return Ok(
-                    query.about(Vec::from_iter(scopes.into_iter().flat_map(with_wider_scopes)))
-                );
+                let wider = scopes.into_iter().flat_map(with_wider_scopes);
+                return Ok(query.about(Vec::from_iter(wider.chain(queue))));
             }
         }
         Err(match name {

@@ -17,11 +17,17 @@ const TRIGGER_COLUMNS: &[Column] = &[
     ("SCHEDULE", Fit::Cut),
     ("ZONE", Fit::Drop),
     ("JOB", Fit::Drop),
+    ("QUEUE", Fit::Drop),
     ("ERROR", Fit::Drop),
     ("PAUSED", Fit::Cut),
 ];
-const JOB_COLUMNS: &[Column] =
-    &[("JOB", Fit::Cut), ("HANDLER", Fit::Keep), ("RUNS", Fit::Cut), ("DESCRIPTION", Fit::Cut)];
+const JOB_COLUMNS: &[Column] = &[
+    ("JOB", Fit::Cut),
+    ("HANDLER", Fit::Keep),
+    ("QUEUE", Fit::Drop),
+    ("RUNS", Fit::Cut),
+    ("DESCRIPTION", Fit::Cut),
+];
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -123,6 +129,7 @@ fn list_triggers(
             Cell::new(&trigger.schedule),
             Cell::new(&trigger.time_zone),
             Cell::new(&trigger.job),
+            Cell::new(words::named_queue(&info.run_queue).unwrap_or_default()),
             Cell::styled(info.error.as_deref().unwrap_or_default(), BAD),
             Cell::styled(held.join("; "), HELD),
         ]
@@ -149,6 +156,7 @@ fn list_jobs(args: &Args, limit: Limit, store: &JobStore, out: &mut Out) -> Resu
         vec![
             Cell::new(&job.key),
             Cell::new(&job.handler),
+            Cell::new(job.queue.as_deref().unwrap_or_default()),
             Cell::new(program.unwrap_or_default()),
             Cell::new(job.description.as_deref().unwrap_or_default()),
         ]

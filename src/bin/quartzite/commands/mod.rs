@@ -1,4 +1,4 @@
-//! One file for each command, or pair of commands.
+//! One file for each command, or pair of commands, and `firings` for what two of them share.
 
 mod add;
 mod backup;
@@ -7,13 +7,16 @@ mod changes;
 mod completions;
 mod copy;
 mod edit;
+mod enqueue;
 mod fire;
+mod firings;
 mod history;
 mod init;
 mod list;
 mod next;
 mod pause;
 mod prune;
+mod queue;
 mod remove;
 mod run;
 mod show;
@@ -54,6 +57,10 @@ pub enum Command {
     Edit(edit::Args),
     /// Fire a trigger or a job now, even if it is paused
     Fire(fire::FireArgs),
+    /// Add one firing of a job to its queue, for now or later
+    Enqueue(enqueue::EnqueueArgs),
+    /// Cancel a firing that is waiting; fails if that is too late
+    Cancel(enqueue::CancelArgs),
     /// Tell runs that are going to stop
     Interrupt(fire::InterruptArgs),
     /// Remove a trigger, with the job that `add` made for it
@@ -62,6 +69,9 @@ pub enum Command {
     /// List, set and remove calendars: times at which triggers do not fire
     #[command(alias = "calendars")]
     Calendar(calendar::Args),
+    /// List queues, and set or remove their limits
+    #[command(alias = "queues")]
+    Queue(queue::Args),
     /// Write a snapshot of a SQLite store, which may be running
     Backup(backup::Args),
     /// Delete expired history now, and give its space back
@@ -98,9 +108,12 @@ impl Command {
             Self::Changes(args) => changes::changes(&args, &database.read()?, out),
             Self::Edit(args) => edit::edit(&args, &database.open()?, out),
             Self::Fire(args) => fire::fire(&args, &database.open()?, out),
+            Self::Enqueue(args) => enqueue::enqueue(&args, &database.open()?, out),
+            Self::Cancel(args) => enqueue::cancel(&args, &database.open()?, out),
             Self::Interrupt(args) => fire::interrupt(&args, &database.open()?, out),
             Self::Remove(args) => remove::remove(&args, &database.open()?, out),
             Self::Calendar(args) => calendar::calendar(&args, database, out),
+            Self::Queue(args) => queue::queue(&args, database, out),
             Self::Backup(args) => backup::backup(&args, database, out),
             Self::Prune(args) => prune::prune(&args, database, out),
             Self::Copy(args) => copy::copy(args, out),

@@ -13,12 +13,13 @@ use crate::output::{Out, pauses, words};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-Pauses stack: a trigger is paused while any pause covers it. A pause of a job, of a group or of all \
+Pauses stack: a trigger is paused while any pause covers it. A pause of a job, a group, a queue or all \
 also catches what is added later. A second pause of the same thing never shortens the first.
 
 Examples:
   quartzite pause billing.nightly --reason 'it double-charges'
   quartzite pause --group billing --until 'tomorrow at 9am'
+  quartzite pause --queue mail
   quartzite pause --all --for 30m")]
 pub struct PauseArgs {
     #[command(flatten)]

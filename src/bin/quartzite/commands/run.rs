@@ -7,7 +7,7 @@ use quartzite::admin::Admin;
 use quartzite::command::{CommandHandler, Program, launcher};
 use quartzite::human::parse_length;
 use quartzite::{
-    Concurrency, Event, Job, JobStore, RunInfo, Scheduler, Shutdown, StoreOptions, Zone,
+    Concurrency, Event, Job, JobStore, Queue, RunInfo, Scheduler, Shutdown, StoreOptions, Zone,
 };
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGUSR1, SIGUSR2};
 use tracing::level_filters::LevelFilter;
@@ -15,8 +15,9 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::database::{Database, Origin, creation_notice};
-use crate::failure::Result;
-use crate::input::options::positive;
+use crate::failure::{Result, refuse};
+use crate::input::options::{positive, trimmed};
+use crate::input::queues::remark_if_new;
 use crate::input::retention::RetentionOptions;
 use crate::input::zones::zone_or_local;
 use crate::output::log::Log;
@@ -36,12 +37,19 @@ write to the store can have it run any program.
 
 Examples:
   quartzite run
+  quartzite run --queues mail,default --name web1
   quartzite run --admin 127.0.0.1:8080
   quartzite run --on-failure 'mail -s \"A job failed\" ops@example.com'")]
 pub struct Args {
     /// How many runs may be going at once
     #[arg(long, short, value_name = "N", default_value = "256", value_parser = positive, allow_negative_numbers = true)]
     workers: usize,
+    /// Take work only from these queues; list `default` for work that names none [default: all]
+    #[arg(long, alias = "queue", value_name = "NAME,...", value_delimiter = ',', value_parser = trimmed::<String>)]
+    queues: Vec<String>,
+    /// What the history and `status` call it, before a random suffix [default: this machine's name]
+    #[arg(long, value_name = "NAME", value_parser = instance_name)]
+    name: Option<String>,
     /// Serve the operations page and HTTP API at this address, such as 127.0.0.1:8080. The token is
     /// QUARTZITE_ADMIN_TOKEN, or else a new one that is shown once
     #[arg(long, value_name = "ADDR")]
@@ -61,6 +69,13 @@ pub struct Args {
     /// How late a firing may be before its misfire policy applies [default: 60s]
     #[arg(long, value_name = "LENGTH", value_parser = parse_length)]
     misfire_threshold: Option<Duration>,
+}
+
+fn instance_name(text: &str) -> Result<String, String> {
+    match text.trim() {
+        name if (1..=200).contains(&name.chars().count()) => Ok(name.into()),
+        _ => Err("it must have from 1 to 200 characters".into()),
+    }
 }
 
 /// Checks the shell line now. It first runs only when a firing has failed, which is too late to
@@ -84,6 +99,11 @@ pub fn run(args: &Args, database: &Database, format: Format) -> Result {
 }
 
 fn serve(args: &Args, database: &Database, format: Format, lines: &Log, notes: &Log) -> Result {
+    let queues: Vec<&str> =
+        args.queues.iter().map(String::as_str).filter(|name| !name.is_empty()).collect();
+    if queues.is_empty() && !args.queues.is_empty() {
+        refuse!("--queues names no queue; leave it out to take them all");
+    }
     catch_harmless_signals().map_err(|error| format!("cannot handle signals: {error}"))?;
     launcher::raise_open_files_limit();
     let listener = args.admin.as_deref().map(listen).transpose()?;
@@ -122,6 +142,26 @@ fn serve(args: &Args, database: &Database, format: Format, lines: &Log, notes: &
             Event::Stopped => _ = stopped.send(()),
             _ => reporter.report(event),
         });
+    if let Some(name) = args.name.clone().or_else(|| instance_name(&whoami::hostname().ok()?).ok())
+    {
+        builder = builder.instance_name(name);
+    }
+    if !queues.is_empty() {
+        for queue in &queues {
+            remark_if_new(&store, Some(queue))?
+                .into_iter()
+                .for_each(|remark| notes.line(harmless(&remark)));
+        }
+        if args.on_failure.is_some()
+            && !queues.iter().any(|name| name.eq_ignore_ascii_case(Queue::DEFAULT))
+        {
+            notes.line(
+                "The alarm is in the queue default, so it needs a scheduler that takes that."
+                    .into(),
+            );
+        }
+        builder = builder.queues(queues);
+    }
     if let Some(line) = &args.on_failure {
         store.declare_job(alarm(line)?)?;
         builder = builder.failure_job(ALARM);

@@ -15,6 +15,7 @@ use crate::input::options::trimmed;
 use crate::input::zones::zone_or_local;
 use crate::output::runs::{RUN_COLUMNS, print_run, run_rows};
 use crate::output::table::Table;
+use crate::output::waiting::{self, Waiting};
 use crate::output::{BAD, BOLD, Out, pauses, state_style, words};
 
 /// How many coming fire times are shown.
@@ -52,6 +53,15 @@ struct Shown<'a> {
     runs: Option<&'a [RunInfo]>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pauses: Option<&'a [PauseInfo]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    waiting: Option<&'a [Waiting]>,
+}
+
+#[derive(Serialize)]
+struct ShownRun<'a> {
+    #[serde(flatten)]
+    run: &'a RunInfo,
+    waiting: &'a [Waiting],
 }
 
 pub fn show(args: &Args, store: &JobStore, out: &mut Out) -> Result {
@@ -60,22 +70,30 @@ pub fn show(args: &Args, store: &JobStore, out: &mut Out) -> Result {
     let (local, now) = (zone_or_local(None).unwrap_or_default(), store.now());
     if let Some(id) = args.run {
         let Some(run) = store.run_info(RunId(id))? else { refuse!("run {id} does not exist") };
-        return if out.is_json() { out.json(&run) } else { print_run(&run, &local, now, out) };
+        let waiting = Vec::from_iter(Waiting::of_run(store, &run)?);
+        if out.is_json() {
+            return out.json(&ShownRun { run: &run, waiting: &waiting });
+        }
+        print_run(&run, &local, now, out)?;
+        return waiting::print(&waiting, now, out);
     }
     let (runs, zone) = match args.selector.find(store)? {
         Target::Trigger(info) => {
             let runs = store.runs(&names::runs_of(store, &info.trigger)?.limit(RECENT))?;
             let (job, times) = (store.job(&info.trigger.job)?, upcoming(store, &info)?);
+            let mut waiting = Vec::from_iter(Waiting::of_trigger(store, &info)?);
+            waiting.extend(Waiting::of_runs(store, &runs)?);
             if out.is_json() {
                 return out.json(&Shown {
                     trigger: Some(&info),
                     job: job.as_ref(),
                     upcoming: Some(&times),
                     runs: Some(&runs),
+                    waiting: Some(&waiting),
                     ..Shown::default()
                 });
             }
-            print_trigger(&info, &times, now, out)?;
+            print_trigger(&info, &times, &waiting, now, out)?;
             job.iter().try_for_each(|job| print_job(job, out))?;
             (runs, zone_of(&info))
         }
@@ -83,12 +101,17 @@ pub fn show(args: &Args, store: &JobStore, out: &mut Out) -> Result {
             let runs = store.runs(&RunQuery::new().job(&job.key).limit(RECENT))?;
             let triggers = store.triggers(&TriggerQuery::new().job(&job.key).limit(TRIGGERS))?;
             let held = store.pauses_in(&Scope::Job(job.key.clone()), TRIGGERS)?;
+            let due =
+                triggers.iter().filter_map(|info| Waiting::of_trigger(store, info).transpose());
+            let mut waiting = due.collect::<Result<Vec<_>>>()?;
+            waiting.extend(Waiting::of_runs(store, &runs)?);
             if out.is_json() {
                 return out.json(&Shown {
                     job: Some(&job),
                     triggers: Some(&triggers),
                     runs: Some(&runs),
                     pauses: Some(&held),
+                    waiting: Some(&waiting),
                     ..Shown::default()
                 });
             }
@@ -97,6 +120,7 @@ pub fn show(args: &Args, store: &JobStore, out: &mut Out) -> Result {
             let more = if triggers.len() == TRIGGERS { " (`list --job` has them all)" } else { "" };
             out.field("Triggers", joined(keys).unwrap_or("none".into()) + more)?;
             pauses::print_few(&held, now, out)?;
+            waiting::print(&waiting, now, out)?;
             (runs, local)
         }
     };
@@ -133,6 +157,7 @@ pub fn confirm(
         out.styled_field("State", state_style(info.state), info.state)?;
     }
     pauses::print(&info.pauses, store.now(), out)?;
+    out.fields([("Queue", words::named_queue(&info.run_queue))])?;
     print_times(&info, &times, store.now(), out)
 }
 
@@ -182,6 +207,7 @@ fn print_times(
 fn print_trigger(
     info: &TriggerInfo,
     times: &[DateTime<Utc>],
+    waiting: &[Waiting],
     now: DateTime<Utc>,
     out: &mut Out,
 ) -> Result {
@@ -190,6 +216,7 @@ fn print_trigger(
     out.styled(BOLD, format_args!("Trigger {}", trigger.key))?;
     out.styled_field("State", state_style(info.state), info.state)?;
     pauses::print(&info.pauses, now, out)?;
+    waiting::print(waiting, now, out)?;
     out.field("Schedule", format_args!("{} ({})", trigger.schedule, zone_name(trigger)))?;
     print_times(info, times, now, out)?;
     out.fields([
@@ -199,6 +226,7 @@ fn print_trigger(
         ("Repeat count", trigger.repeat_count.map(|count| count.to_string())),
         ("Calendar", trigger.calendar.clone()),
         ("Misfire", Some(trigger.misfire_policy.to_string())),
+        ("Queue", trigger.queue.clone().or_else(|| words::named_queue(&info.run_queue))),
         ("Priority", Some(trigger.priority.to_string())),
         ("Data", trigger.data.as_deref().map(without_variables)),
     ])
@@ -227,6 +255,11 @@ fn print_job(job: &Job, out: &mut Out) -> Result {
     let retries =
         format!("{}, the first after {}", job.max_retries, words::length(job.retry_delay));
     out.fields([
+        ("Queue", job.queue.clone()),
+        (
+            "Priority",
+            (job.priority != Job::new(&job.key).priority).then(|| job.priority.to_string()),
+        ),
         ("Concurrency", Some(format!("{}; when busy, {}", job.concurrency, job.when_busy))),
         ("Recover", Some(if job.recover { "yes" } else { "no" }.into())),
         ("Retries", (job.max_retries > 0).then_some(retries)),

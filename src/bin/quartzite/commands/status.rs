@@ -6,9 +6,10 @@ use quartzite::{Health, JobStore, Outcome, PauseInfo, Scope, TriggerQuery, Trigg
 use serde::Serialize;
 
 use crate::failure::{Failure, Result};
+use crate::output::waiting::{self, Waiting};
 use crate::output::{BAD, BOLD, GOOD, HELD, Out, pauses, words};
 
-/// How many of the triggers in error are named.
+/// How many of the triggers in error are named, and how much of the work that waits.
 const NAMED: usize = 5;
 /// How many of the pauses in force are read.
 const PAUSES_READ: usize = 1000;
@@ -21,6 +22,7 @@ struct Status {
     health: Health,
     last_day: BTreeMap<Outcome, u64>,
     pauses_in_force: Vec<PauseInfo>,
+    waiting: Vec<Waiting>,
 }
 
 pub fn status(store: &JobStore, out: &mut Out) -> Result {
@@ -39,7 +41,13 @@ pub fn status(store: &JobStore, out: &mut Out) -> Result {
     pauses_in_force.sort_by_key(|pause| {
         (pause.scope != Scope::All, pause.until_time.is_some(), pause.paused_time)
     });
-    let status = Status { location: store.location(), healthy, health, last_day, pauses_in_force };
+    let oldest = store.longest_waiting(NAMED)?;
+    let waiting = oldest
+        .iter()
+        .filter_map(|work| Waiting::of(store, work).transpose())
+        .collect::<Result<_>>()?;
+    let status =
+        Status { location: store.location(), healthy, health, last_day, pauses_in_force, waiting };
     let printed = if out.is_json() { out.json(&status) } else { print(&status, store, out) };
     // The exit status is the answer, even for a reader who has closed the pipe.
     if healthy { printed } else { Err(Failure::Unhealthy(problems.join("; "))) }
@@ -79,7 +87,15 @@ fn print(status: &Status, store: &JobStore, out: &mut Out) -> Result {
     for instance in &health.instances {
         let started = words::relative(instance.started_time, health.time);
         let handlers = instance.handlers.join(", ");
-        out.field("Scheduler", format_args!("{}, started {started} ({handlers})", instance.id))?;
+        let queues = instance
+            .queues
+            .as_ref()
+            .map(|names| format!("; only the queues {}", names.join(", ")))
+            .unwrap_or_default();
+        out.field(
+            "Scheduler",
+            format_args!("{}, started {started} ({handlers}{queues})", instance.id),
+        )?;
     }
     out.field("Triggers", tally(health.triggers.clone()))?;
     out.field("Runs", tally([("running", health.running_runs), ("pending", health.pending_runs)]))?;
@@ -87,6 +103,7 @@ fn print(status: &Status, store: &JobStore, out: &mut Out) -> Result {
     if !health.missing_handlers.is_empty() && !health.instances.is_empty() {
         out.styled_field("No handler", HELD, health.missing_handlers.join(", "))?;
     }
+    waiting::print(&status.waiting, health.time, out)?;
     pauses::print_few(&status.pauses_in_force, health.time, out)?;
     if health.count(TriggerState::Error) > 0 {
         for info in store.triggers(&TriggerQuery::new().state(TriggerState::Error).limit(NAMED))? {

@@ -14,6 +14,7 @@ use quartzite::{
     Concurrency, Job, JobStore, Key, MisfirePolicy, Schedule, Trigger, WhenBusy, Zone,
 };
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::{folders, names};
 use crate::failure::{Result, refuse};
@@ -28,7 +29,7 @@ fn parse_millis(text: &str) -> std::result::Result<Duration, String> {
         .map_err(|_| "it must be a whole number of milliseconds".into())
 }
 
-fn or_none<T: 'static>(
+pub fn or_none<T: 'static>(
     parse: fn(&str) -> Result<T, String>,
 ) -> impl Fn(&str) -> Result<OrNone<T>, String> + Clone {
     move |text| match text.trim() {
@@ -49,6 +50,11 @@ pub fn positive(text: &str) -> Result<usize, String> {
 fn json(text: &str) -> Result<String, String> {
     serde_json::from_str::<Value>(text).map_err(|error| format!("it is not JSON: {error}"))?;
     Ok(text.into())
+}
+
+/// Keeps JSON as it was typed, so that no number is rounded.
+pub fn exact_json(text: &str) -> serde_json::Result<Box<RawValue>> {
+    serde_json::from_str(text)
 }
 
 fn variable(text: &str) -> Result<(String, String), String> {
@@ -93,9 +99,6 @@ pub struct TriggerOptions {
     /// For missed times: smart, fire_once, skip, fire_all or restart [default: smart]
     #[arg(long, alias = "misfire", value_name = "POLICY")]
     misfire_policy: Option<MisfirePolicy>,
-    /// The higher fires first among triggers that are due together [default: 5]
-    #[arg(long, value_name = "N", value_parser = trimmed::<i32>, allow_negative_numbers = true)]
-    priority: Option<i32>,
     /// JSON whose keys override those of the job's data
     #[arg(long, value_name = "JSON", value_parser = or_none(json))]
     trigger_data: Option<OrNone<String>>,
@@ -129,7 +132,6 @@ impl TriggerOptions {
         set_optional(&mut trigger.repeat_count, self.repeat_count.as_ref());
         set_optional(&mut trigger.calendar, self.calendar.as_ref());
         set(&mut trigger.misfire_policy, self.misfire_policy.as_ref());
-        set(&mut trigger.priority, self.priority.as_ref());
         set_optional(&mut trigger.data, self.trigger_data.as_ref());
         Ok(())
     }

@@ -4,6 +4,7 @@ use clap::ArgGroup;
 use quartzite::{JobStore, Key, Scope};
 
 use super::names;
+use super::queues::queue_name;
 use crate::failure::{Result, refuse};
 
 #[derive(clap::Args)]
@@ -21,6 +22,9 @@ pub struct ScopeOptions {
     /// This group of jobs; with --job, the group that it is in
     #[arg(long, value_name = "GROUP", group = "scope", conflicts_with_all = ["name", "group"])]
     job_group: Option<String>,
+    /// This queue: its triggers, and its enqueued runs
+    #[arg(long, value_name = "NAME", value_parser = queue_name, group = "scope", conflicts_with_all = ["name", "group", "job", "job_group", "all"])]
+    queue: Option<String>,
     /// Everything
     #[arg(long, short, group = "scope", conflicts_with_all = ["name", "group", "job", "job_group"])]
     all: bool,
@@ -43,12 +47,14 @@ impl ScopeOptions {
         if let Some(name) = &self.job {
             return job(store, name, group);
         }
-        let Some(group) = group.map(str::trim) else { return Ok(Scope::All) };
-        let scope = match self.job_group {
-            Some(_) => Scope::job_group(group),
-            None => Scope::trigger_group(group),
+        let scope = match (&self.queue, group.map(str::trim)) {
+            (Some(queue), _) => Scope::queue(queue),
+            (None, Some(group)) if self.job_group.is_some() => Scope::job_group(group),
+            (None, Some(group)) => Scope::trigger_group(group),
+            (None, None) => return Ok(Scope::All),
         };
-        // The store would pause a mistyped group without complaint, and the real one would fire on.
+        // The store would pause a mistyped group or queue without complaint, and the real one would
+        // fire on.
         if !store.has_scope(&scope)? {
             refuse!("{scope} does not exist");
         }

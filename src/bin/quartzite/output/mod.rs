@@ -4,6 +4,7 @@ pub mod log;
 pub mod pauses;
 pub mod runs;
 pub mod table;
+pub mod waiting;
 pub mod words;
 
 use std::fmt::Display;

@@ -14,6 +14,7 @@ pub const RUN_COLUMNS: &[Column] = &[
     ("WHEN", Fit::Keep),
     ("TOOK", Fit::Drop),
     ("TIME", Fit::Drop),
+    ("QUEUE", Fit::Drop),
     ("DETAIL", Fit::Cut),
 ];
 
@@ -28,6 +29,7 @@ pub fn run_rows(runs: &[RunInfo], zone: &Zone, now: DateTime<Utc>) -> Vec<Vec<Ce
             Cell::new(words::relative(time, now)),
             Cell::optional(words::took(run, now)),
             Cell::new(words::clock(time, zone)),
+            Cell::new(words::named_queue(&run.queue).unwrap_or_default()),
             Cell::new(words::run_summary(run)),
         ]
     };
@@ -41,6 +43,7 @@ pub fn print_run(run: &RunInfo, zone: &Zone, now: DateTime<Utc>, out: &mut Out) 
     out.fields([
         ("Trigger", run.trigger.as_ref().map(Key::to_string)),
         ("Job", Some(run.job.to_string())),
+        ("Queue", words::named_queue(&run.queue)),
         ("Firing", Some(format!("{}, attempt {}", run.firing_id, run.attempt))),
         ("Shard", (run.shards > 1).then(|| format!("{} of {}", run.shard, run.shards))),
         ("Scheduled", Some(moment(run.scheduled_time))),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use quartzite::{RunInfo, Zone};
+use quartzite::{Queue, RunInfo, Zone};
 
 /// RFC 3339 in a zone, with milliseconds if there are any.
 pub fn rfc3339(time: DateTime<Utc>, zone: &Zone) -> String {
@@ -71,6 +71,11 @@ fn largest(length: Duration, units: usize) -> String {
 /// Such as `1 trigger` or `2 triggers`.
 pub fn count<N: std::fmt::Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
     format!("{count} {noun}{}", if count == N::from(1) { "" } else { "s" })
+}
+
+/// A queue's name, unless it is the default one, which those who use no queues need not see.
+pub fn named_queue(name: &str) -> Option<String> {
+    (name != Queue::DEFAULT).then(|| name.into())
 }
 
 /// The name that a run goes by: its trigger's, or else its job's.
