@@ -10,7 +10,7 @@ use axum::http::{Method, StatusCode, Uri};
 use axum::middleware::from_fn_with_state;
 use axum::routing::{MethodFilter, MethodRouter, get, on, post};
 
-use super::api::{changes, jobs, pauses, runs, status, triggers};
+use super::api::{changes, jobs, pauses, queues, runs, status, triggers};
 use super::problem::Problem;
 use super::shared::Shared;
 use super::{guard, input, metrics, pages};
@@ -112,6 +112,9 @@ fn operations() -> Vec<Operation> {
         ),
         operation(POST, "/api/job-groups/{group}/pause", pauses::pause::<pauses::JobGroup>),
         operation(POST, "/api/job-groups/{group}/resume", pauses::resume::<pauses::JobGroup>),
+        operation(GET, "/api/queues", queues::list),
+        operation(POST, "/api/queues/{name}/pause", pauses::pause::<pauses::OneQueue>),
+        operation(POST, "/api/queues/{name}/resume", pauses::resume::<pauses::OneQueue>),
         operation(POST, "/api/pause-all", pauses::pause::<pauses::All>),
         operation(POST, "/api/resume-all", pauses::resume::<pauses::All>),
         operation(GET, "/api/pauses", pauses::list),

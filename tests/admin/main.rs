@@ -7,6 +7,7 @@ mod input;
 mod openapi;
 mod pages;
 mod pauses;
+mod queues;
 mod support;
 mod tokens;
 mod webdriver;

@@ -1,6 +1,6 @@
 //! The OpenAPI document against what the server really answers.
 
-use quartzite::{Outcome, RunId, Scope};
+use quartzite::{Enqueue, Outcome, Queue, RunId, Scope};
 use serde_json::{Map, Value, json};
 
 use crate::support::{Site, TOKEN};
@@ -13,15 +13,18 @@ pub struct Operation {
     description: Value,
 }
 
-/// Every operation, aimed at the job and trigger `g.n` and at this run.
+/// Every operation, aimed at the job and trigger `g.n`, at the default queue and at this run.
 pub fn operations(site: &Site, run: RunId) -> Vec<Operation> {
     let document = site.get("/api/openapi.json").ok().json();
     let mut operations = Vec::new();
     for (template, item) in document["paths"].as_object().unwrap() {
         for (method, description) in item.as_object().unwrap() {
-            let path = (template.replace("{group}", "g").replace("{name}", "n"))
-                .replace("{id}", &run.to_string())
-                .replace("/preview", "/preview?schedule=@daily");
+            let path = (template
+                .replace("/queues/{name}", "/queues/default")
+                .replace("{group}", "g")
+                .replace("{name}", "n"))
+            .replace("{id}", &run.to_string())
+            .replace("/preview", "/preview?schedule=@daily");
             let body = match description["operationId"].as_str().unwrap() {
                 "setSchedule" => json!({ "schedule": "@yearly" }),
                 "pauseSelection" | "resumeSelection" => {
@@ -88,6 +91,9 @@ fn every_documented_operation_answers_in_its_documented_shape() {
     let scheduler = site.start();
     let ended = site.run("broken", Outcome::Failed).run_id;
     site.store.pause(Scope::trigger_group("g")).unwrap();
+    site.store.store_queue(Queue::new("q").max_running(1).rate("5/s").unwrap()).unwrap();
+    site.store.pause(Scope::queue("q")).unwrap();
+    site.store.enqueue(Enqueue::new("broken").queue("q")).unwrap();
     let document = site.get("/api/openapi.json").json();
     let count = operations(&site, RunId(0)).len();
     for index in 0..count {
@@ -105,6 +111,13 @@ fn every_documented_operation_answers_in_its_documented_shape() {
         check(&document, schema, &value, path);
     }
     scheduler.shutdown_with(quartzite::Shutdown::new().grace(std::time::Duration::ZERO));
+}
+
+#[test]
+fn every_kind_of_problem_is_documented() {
+    let document = Site::new().get("/api/openapi.json").json();
+    let problem = &document["components"]["schemas"]["Status"]["properties"]["problems"]["items"];
+    assert_eq!(problem["properties"]["kind"]["enum"], json!(quartzite::ProblemKind::ALL));
 }
 
 #[test]

@@ -5,6 +5,7 @@
 pub(super) mod changes;
 pub(super) mod jobs;
 pub(super) mod pauses;
+pub(super) mod queues;
 pub(super) mod runs;
 pub(super) mod status;
 pub(super) mod triggers;

@@ -16,7 +16,7 @@ use crate::admin::input::{Body, InPath, Params};
 use crate::admin::problem::{Answer, Problem};
 use crate::admin::shared::App;
 use crate::human::{PauseAnswer, ResumeAnswer, Time, parse_length};
-use crate::{JobStore, Key, Pause, Resume, Scope, Zone};
+use crate::{JobStore, Key, Pause, Queue, Resume, Scope, Zone};
 
 /// The path parameters that name a scope.
 pub(in crate::admin) trait Target: DeserializeOwned + Send {
@@ -44,14 +44,16 @@ targets! {
     OneJob { group, name } => Scope::Job(Key::new(group, name));
     TriggerGroup { group } => Scope::trigger_group(group.trim());
     JobGroup { group } => Scope::job_group(group.trim());
+    OneQueue { name } => Scope::queue(Queue::new(name.trim()).name);
     All {} => Scope::All;
 }
 
-/// Guards against a mistyped group, whose pause would seem to succeed while the real group went on
-/// firing.
+/// Guards against a mistyped group or queue, whose pause would seem to succeed while the real one
+/// went on firing.
 fn known(store: &JobStore, scope: Scope) -> Result<Scope, Problem> {
-    let is_group = matches!(scope, Scope::TriggerGroup(_) | Scope::JobGroup(_));
-    if is_group && !store.has_scope(&scope)? { Err(Problem::missing(scope)) } else { Ok(scope) }
+    let needs_no_row =
+        matches!(scope, Scope::TriggerGroup(_) | Scope::JobGroup(_) | Scope::Queue(_));
+    if needs_no_row && !store.has_scope(&scope)? { Err(Problem::missing(scope)) } else { Ok(scope) }
 }
 
 pub(in crate::admin) async fn list(State(app): App, Params(filter): Params<PauseFilter>) -> Reply {

@@ -88,6 +88,7 @@ fn facts(view: &View, run: &RunInfo) -> Markup {
                     span.muted { "None: fired by hand or by a job" }
                 }
             }))
+            (fact("Queue", &run.queue))
             (fact("Firing", run.firing_id.0))
             @if run.shards > 1 { (fact("Shard", html! { (run.shard) " (of 0 to " (run.shards - 1) ")" })) }
             (fact("Attempt", run.attempt))

@@ -175,6 +175,7 @@ fn trigger_facts(view: &View, info: &TriggerInfo) -> Markup {
         @if let Some(count) = trigger.repeat_count { (fact("Repeats", words::count(count.into(), "time"))) }
         @if let Some(calendar) = &trigger.calendar { (fact("Calendar", calendar)) }
         (fact("Misfire policy", words::keyword(&trigger.misfire_policy.to_string())))
+        (fact("Queue", &info.run_queue))
         (fact("Priority", trigger.priority))
         (data(view, "Trigger data", trigger.data.as_deref()))
     }
