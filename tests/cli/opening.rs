@@ -46,6 +46,15 @@ fn a_url_names_the_file_in_it() {
 }
 
 #[test]
+fn a_command_that_ends_at_once_leaves_no_log_beside_the_file() {
+    let folder = Folder::new();
+    for _ in 0..30 {
+        folder.ok("init");
+        assert_eq!(folder.files(), ["quartzite.db"]);
+    }
+}
+
+#[test]
 fn run_stops_its_programs_and_fails_when_the_format_changes() {
     let folder = Folder::new();
     folder.add_script("slow", "trap 'echo > stopped; exit 1' TERM; echo > began; sleep 600 & wait");

@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::{Mutex, MutexGuard};
-use r2d2_sqlite::SqliteConnectionManager;
 
 use super::failure::failure;
 use super::file::{FileIdentity, at_rest_since};
 use super::liveness::Liveness;
 use super::logic;
 use super::pace::Pace;
+use super::readers::Readers;
 use super::rollback::RollbackOnDrop;
 use super::room::{self, Room};
 use super::schema::{check_format, schema_version};
@@ -24,7 +24,7 @@ use crate::{Error, Result};
 
 pub(crate) struct Sqlite {
     /// Declared before the writer, so that the writer closes last and folds the WAL into the file.
-    pub(super) readers: Option<r2d2::Pool<SqliteConnectionManager>>,
+    pub(super) readers: Option<Readers>,
     pub(in crate::store::driver::sqlite) writer: Mutex<Connection>,
     pub(super) file: Option<(PathBuf, FileIdentity)>,
     pub(super) has_created_file: bool,
@@ -137,7 +137,7 @@ impl Database for Sqlite {
             return Err(opened_read_only());
         }
         if let (Access::Read, Some(readers)) = (access, &self.readers) {
-            let reader = readers.get().map_err(|error| Error::Database(error.to_string()))?;
+            let reader = readers.get()?;
             return self.attempt(&reader, access, body).map(drop);
         }
         let deadline = Instant::now() + patience.min(LONGEST);

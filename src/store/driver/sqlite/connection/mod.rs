@@ -13,6 +13,7 @@ pub(super) mod location;
 mod logic;
 mod open;
 mod pace;
+mod readers;
 mod rollback;
 mod room;
 mod schema;

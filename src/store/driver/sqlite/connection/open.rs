@@ -10,7 +10,6 @@ use std::{fs, io};
 use parking_lot::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use r2d2_sqlite::SqliteConnectionManager;
-use scheduled_thread_pool::ScheduledThreadPool;
 
 use super::database::Sqlite;
 use super::failure::failure;
@@ -19,6 +18,7 @@ use super::format::migrate;
 use super::liveness::Liveness;
 use super::logic;
 use super::pace::{Pace, WAL_LIMIT_BYTES};
+use super::readers::Readers;
 use super::rollback::RollbackOnDrop;
 use super::schema::{MIGRATIONS, NOT_A_DATABASE, format_of, store_id};
 use crate::rusqlite::config::DbConfig;
@@ -138,21 +138,7 @@ impl Sqlite {
                 reader.busy_timeout(wait)?;
                 reader.execute_batch("PRAGMA query_only = ON; PRAGMA temp_store = MEMORY")
             });
-        let readers = r2d2::Pool::builder()
-            .max_size(8)
-            .min_idle(Some(0))
-            .max_lifetime(None)
-            .idle_timeout(None)
-            .test_on_check_out(false)
-            .connection_timeout(wait)
-            .thread_pool(Arc::new(
-                ScheduledThreadPool::builder()
-                    .num_threads(1)
-                    .thread_name_pattern("quartzite-pool")
-                    .build(),
-            ))
-            .build_unchecked(manager);
-        let sqlite = Self::around(writer, Some(readers), liveness)?;
+        let sqlite = Self::around(writer, Some(Readers::new(manager, wait)), liveness)?;
         sqlite.keep_logic_at_opening(wait)?;
         Ok(sqlite)
     }
@@ -172,11 +158,7 @@ impl Sqlite {
         writer.busy_timeout(Duration::ZERO).map_err(failure)
     }
 
-    fn around(
-        writer: Connection,
-        readers: Option<r2d2::Pool<SqliteConnectionManager>>,
-        liveness: Liveness,
-    ) -> Result<Self> {
+    fn around(writer: Connection, readers: Option<Readers>, liveness: Liveness) -> Result<Self> {
         let store_id = store_id(&writer)?.unwrap_or_default();
         let configure = || {
             writer.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
