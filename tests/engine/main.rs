@@ -31,6 +31,7 @@ mod open_transactions;
 mod pauses;
 mod pausing;
 mod quartz_traces;
+mod queues;
 mod replacing;
 mod restoring;
 mod retention;

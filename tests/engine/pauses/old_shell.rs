@@ -1,7 +1,5 @@
 //! Every SQL form of a pause, from the oldest shell that is supported.
 
-use std::process::Command;
-
 use super::routes::world_that_keeps_its_record;
 use crate::support::{Db, World, assert_fails};
 
@@ -9,16 +7,7 @@ use crate::support::{Db, World, assert_fails};
 #[ignore = "needs the sqlite3 3.26 shell, named by QUARTZITE_OLD_SQLITE3"]
 fn an_old_shell_can_pause_and_resume_a_live_file_in_every_way() {
     let db = &Db::sqlite("");
-    let shell = |sql: &str| {
-        let program =
-            std::env::var("QUARTZITE_OLD_SQLITE3").expect("QUARTZITE_OLD_SQLITE3 names the shell");
-        let output = Command::new(program)
-            .args(["-cmd", ".timeout 5000", &db.location, sql])
-            .output()
-            .unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap().trim().to_owned();
-        if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
-    };
+    let shell = |sql: &str| db.old_shell(sql);
     let world = world_that_keeps_its_record(db);
     world.add("t", "every 1h");
     world.run(3599);

@@ -100,6 +100,18 @@ impl Db {
         connection
     }
 
+    /// Runs statements in the oldest shell that is supported, and returns what it printed.
+    pub fn old_shell(&self, sql: &str) -> Result<String, String> {
+        let program =
+            std::env::var("QUARTZITE_OLD_SQLITE3").expect("QUARTZITE_OLD_SQLITE3 names the shell");
+        let output = std::process::Command::new(program)
+            .args(["-cmd", ".timeout 5000", &self.location, sql])
+            .output()
+            .unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap().trim().to_owned();
+        if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+    }
+
     pub fn try_sql(&self, sql: &str) -> Result<(), String> {
         match self.on_postgres(sql) {
             Some(result) => result.map(drop),
