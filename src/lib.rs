@@ -98,3 +98,7 @@ struct Embedding;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/pauses.md")]
 struct Pauses;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/queues.md")]
+struct Queues;
