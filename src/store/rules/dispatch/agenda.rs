@@ -52,7 +52,8 @@ pub(crate) struct Agenda {
     ready: BTreeSet<(Reverse<i32>, u64, Position)>,
     later: BTreeSet<(i64, Position)>,
     parked: HashMap<Arc<str>, BTreeSet<Position>>,
-    turns_given: u64,
+    /// A search keeps this level between an instance's agendas, so that their ranks compare.
+    pub(super) turns_given: u64,
     /// What the items that the open transaction has taken held before, in case it does not commit.
     taken: Vec<(Position, Times)>,
     is_current: bool,
@@ -145,12 +146,12 @@ impl Agenda {
         }
     }
 
-    /// The highest priority that may have work by now.
-    pub(super) fn top_priority(&mut self, now: i64) -> Option<i32> {
+    /// The priority and latest turn of the first stream that may have work by now. The lesser goes first.
+    pub(super) fn first_rank(&mut self, now: i64) -> Option<(Reverse<i32>, u64)> {
         while let Some(&(_, position)) = self.later.first().filter(|&&(time, _)| time <= now) {
             self.move_to(position, List::Ready);
         }
-        self.ready.first().map(|&(Reverse(priority), ..)| priority)
+        self.ready.first().map(|&(priority, served, _)| (priority, served))
     }
 
     /// Takes out up to `most` ready streams of one priority, in their order. Each must be filed or parked again.

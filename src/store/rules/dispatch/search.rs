@@ -1,8 +1,9 @@
-//! Shares a pool's free workers among the work that is due, triggers and pending runs alike.
+//! Shares the free workers among the work that is due, triggers and pending runs alike.
 //!
 //! Higher priority goes first. Streams of equal priority take turns, and within a stream the oldest
 //! goes first, after any alarms and firings by hand.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -46,48 +47,73 @@ struct Search<'a> {
     /// The parts that this turn is done with. Their times are read again at its end.
     closed: Vec<(Position, Part)>,
     idle_looks: usize,
+    budget: Budget,
 }
 
-/// Starts due work until the pool has no free worker, nothing is left, or a budget has been spent.
+/// Starts due work until each pool has no free worker, has nothing left, or has spent its budget.
+///
+/// The pools go in one order, since they may compete for what a queue's limits allow.
 pub(super) fn start_due(
     txn: &mut Txn<'_>,
     instance: &str,
-    pool: &mut Pool<'_>,
+    pools: &mut [Pool<'_>],
     started: &mut Vec<Started>,
 ) -> Result<()> {
-    let agenda = &mut *pool.agenda.borrow_mut();
-    let mut search =
-        Search { agenda, instance, set_aside: HashMap::new(), closed: Vec::new(), idle_looks: 0 };
-    let mut budget = Budget::new();
-    txn.workers_taken_since = pool.full_since;
-    while pool.free > 0 && budget.next_step().is_some() {
+    let mut agendas: Vec<_> = pools.iter().map(|pool| pool.agenda.borrow_mut()).collect();
+    let mut searches: Vec<_> =
+        agendas.iter_mut().map(|agenda| Search::new(agenda, instance)).collect();
+    let mut open: Vec<usize> = (0..pools.len()).collect();
+    loop {
         // The other shards of what has just started, for one.
-        txn.queued.retain(|head| {
-            search.agenda.bring_forward(head);
-            !search.agenda.takes(&head.stream.handler, &head.stream.queue)
-        });
-        let helpings = search.choose(txn, pool.free)?;
-        if helpings.is_empty() {
-            break;
+        for head in std::mem::take(&mut txn.queued) {
+            searches.iter_mut().for_each(|search| search.agenda.bring_forward(&head));
         }
-        budget.spend(helpings.iter().flat_map(|helping| &helping.rows).map(Due::bytes));
-        let mut batch = search.start(txn, helpings)?;
-        pool.free -= batch.len();
-        started.append(&mut batch);
+        open.retain(|&index| pools[index].free > 0 && searches[index].idle_looks < IDLE_LOOKS);
+        let mut ranks: Vec<_> = open
+            .iter()
+            .filter_map(|&index| Some((searches[index].agenda.first_rank(txn.now)?, index)))
+            .collect();
+        ranks.sort_unstable();
+        let Some(&(_, index)) = ranks.first() else { break };
+        let lowest = ranks.get(1).map_or(i32::MIN, |&((Reverse(priority), _), _)| priority);
+        let turns = searches.iter().map(|search| search.agenda.turns_given).max();
+        let (search, pool) = (&mut searches[index], &mut pools[index]);
+        search.agenda.turns_given = turns.unwrap_or_default();
+        if search.budget.next_step().is_none() {
+            open.retain(|&other| other != index);
+            continue;
+        }
+        txn.workers_taken_since = pool.full_since;
+        let helpings = search.choose(txn, pool.free, lowest)?;
+        if !helpings.is_empty() {
+            search.budget.spend(helpings.iter().flat_map(|one| &one.rows).map(Due::bytes));
+            let mut batch = search.start(txn, helpings)?;
+            pool.free -= batch.len();
+            started.append(&mut batch);
+        }
     }
-    search.reopen(txn)
+    searches.into_iter().try_for_each(|search| search.reopen(txn))
 }
 
-impl Search<'_> {
-    /// Reads the next rows for up to `workers` workers.
-    fn choose(&mut self, txn: &mut Txn<'_>, mut workers: usize) -> Result<Vec<Helping>> {
+impl<'a> Search<'a> {
+    fn new(agenda: &'a mut Agenda, instance: &'a str) -> Self {
+        let (set_aside, closed) = Default::default();
+        Self { agenda, instance, set_aside, closed, idle_looks: 0, budget: Budget::new() }
+    }
+
+    /// Reads the next rows for up to `workers` workers, of no priority below `lowest`.
+    fn choose(
+        &mut self,
+        txn: &mut Txn<'_>,
+        mut workers: usize,
+        mut lowest: i32,
+    ) -> Result<Vec<Helping>> {
         let mut helpings = Vec::new();
         let mut promised: HashMap<Arc<str>, usize> = HashMap::new();
-        // A lower priority must wait while a stream that is in hand may have more.
-        let mut lowest = i32::MIN;
         while workers > 0
             && self.idle_looks < IDLE_LOOKS
-            && let Some(priority) = self.agenda.top_priority(txn.now).filter(|&top| top >= lowest)
+            && let Some((Reverse(priority), _)) = self.agenda.first_rank(txn.now)
+            && priority >= lowest
         {
             let level = self.open_streams(txn, priority, workers)?;
             let mut shares = Vec::new();
@@ -109,6 +135,7 @@ impl Search<'_> {
                     *promised -= share - helping.workers;
                 }
                 self.idle_looks += usize::from(helping.rows.is_empty());
+                // A lower priority must wait while a stream that is in hand may have more.
                 if helping.workers == share && (is_unlimited || share == 0) {
                     lowest = priority;
                 }

@@ -38,9 +38,7 @@ pub(crate) fn take(txn: &mut Txn<'_>, instance: &Instance, turn: &Turn<'_>) -> R
     let mut pools = turn.pools.to_vec();
     update_agendas(txn, &pools)?;
     report.started = lone::start(txn, id, &mut pools, turn.load)?;
-    for pool in &mut pools {
-        search::start_due(txn, id, pool, &mut report.started)?;
-    }
+    search::start_due(txn, id, &mut pools, &mut report.started)?;
     report.saturated = pools.iter().any(|pool| pool.free == 0 || pool.agenda.borrow().has_parked());
     let full_since = |pool: &Pool<'_>| (pool.free == 0).then(|| pool.full_since.unwrap_or(txn.now));
     report.full_since = pools.iter().map(full_since).collect();
