@@ -25,6 +25,7 @@ enum Screening {
     Ready(Arc<ReadyJob>),
     Wait(WaitReason),
     Cancel,
+    Fail(String),
 }
 
 /// Decides the fate of due rows that have just been read in this transaction, and writes it. Up to
@@ -49,12 +50,14 @@ pub(crate) fn claim(
         coverage::load(txn, places)?;
     }
     let (mut admitted, mut held, mut cancelled) = (Vec::new(), Vec::new(), Vec::new());
+    let mut failed = Vec::new();
     for mut row in rows {
         let trigger = row.run.pausing_trigger().and_then(|id| triggers.get(&id));
         match screen(txn, &mut row, trigger)? {
             Screening::Ready(job) => admitted.push((job.lane(row.run.trigger.as_ref()), job, row)),
             Screening::Wait(wait) => held.push(PendingRow { wait, ..row }),
             Screening::Cancel => cancelled.push(row.run),
+            Screening::Fail(reason) => failed.push((row.run, reason)),
         }
     }
     let paused = held.len();
@@ -101,6 +104,9 @@ pub(crate) fn claim(
     txn.tx.delete_pending(&starting.iter().map(|started| started.run.id).collect::<Vec<_>>())?;
     start::runs(txn, &mut starting, instance)?;
     finish::pending(txn, cancelled, Outcome::Cancelled, "its trigger or job was removed")?;
+    for (run, reason) in failed {
+        finish::pending(txn, vec![run], Outcome::Failed, &reason)?;
+    }
     for (lane, first) in skipped {
         let runs =
             if first.shards > 1 { lanes::pending_of(txn, &lane, &[first])? } else { vec![first] };
@@ -140,10 +146,21 @@ fn screen(
         || !coverage::of_run(txn, run, trigger)?.is_empty();
     Ok(if paused {
         Screening::Wait(WaitReason::Pause)
+    } else if let Some(reason) = fault_in_data(run) {
+        Screening::Fail(reason)
     } else if run.recoveries >= limits::RECOVERIES && row.wait != WaitReason::IdleInstance {
         txn.has_freed_work = true;
         Screening::Wait(WaitReason::IdleInstance)
     } else {
         Screening::Ready(job)
     })
+}
+
+/// SQLite cannot check the JSON of an enqueue by SQL. The history does not show a run's data, so the
+/// reason quotes it.
+fn fault_in_data(run: &RunRow) -> Option<String> {
+    let is_unchecked = run.origin == Origin::Enqueue && run.begins_firing() && run.shards == 1;
+    let data = run.data.as_deref().filter(|_| is_unchecked)?;
+    let fault = limits::json("job_data", Some(data)).err()?;
+    Some(format!("{fault}. It was enqueued as: {data:.10000}"))
 }
