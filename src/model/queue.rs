@@ -115,9 +115,9 @@ impl FromStr for Rate {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let plain = text.to_lowercase().replace(' ', "").replace("per", "/");
+        let plain = text.trim().to_lowercase().replace(' ', "").replace("per", "/");
         let parse = || {
-            let (count, unit) = plain.split_once('/')?;
+            let (count, unit) = plain.split_once('/').filter(|_| !plain.starts_with('+'))?;
             let starts = count.parse().ok().filter(|starts| (1..=MOST).contains(starts))?;
             let (window, spellings) =
                 UNITS.iter().find(|(_, spellings)| spellings.contains(&unit))?;

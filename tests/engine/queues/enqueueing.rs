@@ -140,7 +140,7 @@ fn a_key_is_held_under_a_pause_and_free_once_its_run_starts_or_is_cancelled(db: 
     world.run(1);
     world.lift(Scope::All).unwrap();
     world.run(1);
-    let second = enqueue("index");
+    let second = world.enqueue(Enqueue::new("index").unique(7).delay(secs(1))).unwrap();
     world.cancel(second).unwrap();
     let third = enqueue("index");
     world.run(0);
@@ -187,7 +187,7 @@ fn on_sqlite_data_that_is_not_json_fails_its_run_and_raises_the_alarm() {
     world.run(60);
     assert_eq!(db.outcomes("ok"), ["FAILED"]);
     let error = world.firing(id).unwrap().unwrap().error.unwrap();
-    assert!(error.contains("not JSON") && error.contains("column 2"), "{error}");
+    assert!(error.contains("not valid JSON") && error.contains("column 2"), "{error}");
     assert!(error.ends_with("{doc: 7}"), "the data is kept: {error}");
     assert_eq!(db.outcomes("alarm"), ["SUCCEEDED"]);
 }

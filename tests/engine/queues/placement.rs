@@ -68,9 +68,11 @@ fn a_pause_of_a_queue_holds_its_triggers_and_runs_and_no_others(db: &Db) {
     ];
     for ((name, began), [pause, resume]) in [("api", 0), ("sql", 10)].into_iter().zip(routes) {
         let job = Job::new(name).handler("ok").queue(name);
+        world.standby();
         backlog(&world, job.clone(), 100);
         world.add_for(job.clone(), name, "once");
         pause(name);
+        world.start().unwrap();
         assert_eq!(db.state(name), "PAUSED");
         db.sql(&format!("INSERT INTO quartzite_enqueue (job_name) VALUES ('{name}')"));
         world.add_for(job.clone(), &format!("{name} later"), "once");
