@@ -15,7 +15,7 @@ const STARTING: Duration = Duration::from_secs(2);
 
 /// Waits for a firing to end and prints its output, under the name `key`. Fails unless it succeeds.
 pub fn wait(store: &JobStore, firing: FiringId, key: &Key, job: &Key, out: &mut Out) -> Result {
-    let runs = await_end(store, firing, &job, out)?;
+    let runs = await_end(store, firing, job, out)?;
     // Runs come newest first, so this keeps each shard's last attempt.
     let last: BTreeMap<u32, &RunInfo> = runs.iter().rev().map(|run| (run.shard, run)).collect();
     let printed = match out.is_json() {
