@@ -18,6 +18,7 @@ on_every_database!(
     a_run_that_is_interrupted_times_out_or_panics_frees_its_slot,
     a_killed_process_leaks_no_slot_and_its_recoveries_count,
     a_slot_that_another_instance_frees_is_taken,
+    many_queues_at_their_limits_hold_up_no_other_while_commits_keep_coming,
     ten_thousand_queues_each_keep_their_limit,
 );
 
@@ -177,6 +178,36 @@ fn a_slot_that_another_instance_frees_is_taken(db: &Db) {
     assert_eq!(db.outcomes("ok"), ["PENDING"]);
     holder.interrupt_job("hold").unwrap();
     eventually("it has run", || db.outcomes("ok") == ["SUCCEEDED"]);
+}
+
+/// By the real clock. Any outside commit may have changed a limit, so each casts doubt on all of them.
+fn many_queues_at_their_limits_hold_up_no_other_while_commits_keep_coming(db: &Db) {
+    let (store, scheduler) = (db.open(), Scheduler::builder(db.open()).handler("ok", |_| Ok(())));
+    let scheduler = scheduler.build().unwrap();
+    db.sql(&format!(
+        "{} INSERT INTO quartzite_queues (queue_name, rate) SELECT 'tenant ' || i, '1/d' FROM numbers",
+        numbers(1500)
+    ));
+    store.declare_job(Job::new("ok")).unwrap();
+    let request = |i| Enqueue::new("ok").queue(format!("tenant {}", 1 + i / 2)).priority(9);
+    store.enqueue_all((0..3000).map(request)).unwrap();
+    let done = || db.count("quartzite_runs WHERE outcome = 'SUCCEEDED'");
+    scheduler.start().unwrap();
+    eventually("each queue is at its rate", || done() == 1500);
+
+    let keep_committing_until = |what, count| {
+        eventually(what, || {
+            scheduler.enqueue(Enqueue::new("ok").delay(secs(3600))).unwrap();
+            scheduler.signal_scheduling_change();
+            done() == count
+        });
+    };
+    for round in 1..=10 {
+        store.enqueue(Enqueue::new("ok")).unwrap();
+        keep_committing_until("the other queue's run has ended", 1500 + round);
+    }
+    db.sql("UPDATE quartzite_queues SET rate = '2/d' WHERE queue_name = 'tenant 999'");
+    keep_committing_until("the higher rate is in force", 1511);
 }
 
 fn ten_thousand_queues_each_keep_their_limit(db: &Db) {

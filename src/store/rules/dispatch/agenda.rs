@@ -15,6 +15,8 @@ use crate::store::driver::stream::{Head, Part, Stream};
 const FEW_STREAMS: u32 = 64;
 /// With more, reading them takes a while. This long for each stream must pass between two readings.
 const REST_PER_STREAM: Duration = Duration::from_micros(10);
+/// Where many streams are parked, one is looked at again for each millisecond, this many together.
+const LOOKS_TOGETHER: i64 = 50;
 
 /// A stream's position in an agenda, until the heads are next read.
 pub(super) type Position = usize;
@@ -58,6 +60,8 @@ pub(crate) struct Agenda {
     taken: Vec<(Position, Times)>,
     is_current: bool,
     read_at: Option<Instant>,
+    /// The latest time that `spare_look` has given out, before it was rounded.
+    last_spare_look: i64,
     /// Whether a last recovery may be waiting for this pool.
     pub(super) may_have_lone_runs: bool,
 }
@@ -123,6 +127,46 @@ impl Agenda {
             item.served = served.get(&item.stream).copied().unwrap_or_default();
         }
         (self.is_current, self.read_at) = (true, Some(Instant::now()));
+    }
+
+    /// Like `replace`, but if many streams are parked they stay so, and are looked at again by and by.
+    /// Looking at them all after each commit would leave no turn for the work behind them.
+    pub(super) fn replace_sparing_parked(&mut self, heads: &[Head], now: i64) {
+        let until = |item: &Item| match item.list {
+            List::Parked(until) => Some((item.stream.clone(), until)),
+            _ => None,
+        };
+        let parked: Vec<_> = self.items.iter().filter_map(until).collect();
+        self.replace(heads);
+        if parked.len() <= FEW_STREAMS as usize {
+            return;
+        }
+        for (stream, until) in parked {
+            if let Some(&position) = self.positions.get(&stream) {
+                let until = self.spare_look(now, until);
+                self.park(position, Some(until));
+            }
+        }
+    }
+
+    /// When to look at one of many parked streams: at the next time that is spare, or at its own if
+    /// that is sooner.
+    fn spare_look(&mut self, now: i64, own: Option<i64>) -> i64 {
+        // The upper bound is for a clock that has been set back.
+        let next = self.last_spare_look.clamp(now, now + self.items.len() as i64) + 1;
+        let time = next + (-next).rem_euclid(LOOKS_TOGETHER);
+        own.filter(|&own| own <= time).unwrap_or_else(|| {
+            self.last_spare_look = next;
+            time
+        })
+    }
+
+    /// A time at which to ask about a queue again, put off if many others are being asked about too.
+    pub(super) fn spaced_out(&mut self, now: i64, time: i64) -> i64 {
+        if self.parked.len() <= FEW_STREAMS as usize {
+            return time;
+        }
+        time.max(self.spare_look(now, None))
     }
 
     /// Notes that a stream has work by this time.

@@ -11,6 +11,7 @@ use super::agenda::{Agenda, Position};
 use super::request::Pool;
 use super::{due_runs, due_triggers, quotas};
 use crate::Result;
+use crate::model::Obstacle;
 use crate::store::driver::pending::PendingRow;
 use crate::store::driver::stream::Part;
 use crate::store::driver::streams::Wanted;
@@ -163,7 +164,12 @@ impl<'a> Search<'a> {
             if quotas::left(txn, queue) > 0 {
                 return true;
             }
-            let until = quotas::reopens_at(txn, queue);
+            let mut until = quotas::reopens_at(txn, queue);
+            // Only a rate says when it reopens. Any other time is just one at which to ask.
+            let has_rate = matches!(quotas::obstacle(txn, queue), Some(Obstacle::RateLimit { .. }));
+            if !has_rate && !txn.settings.time.is_injected() {
+                until = until.map(|time| self.agenda.spaced_out(txn.now, time));
+            }
             self.agenda.park(position, until);
             self.idle_looks += 1;
             false

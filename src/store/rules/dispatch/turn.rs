@@ -91,7 +91,10 @@ fn update_agendas(txn: &mut Txn<'_>, pools: &[Pool<'_>]) -> Result<()> {
         let is_time = |wait: Duration| wait.is_zero() || txn.settings.time.is_injected();
         if pool.free > 0 && agenda.next_reading().is_some_and(is_time) {
             let found = heads.take().map_or_else(|| txn.tx.heads(), Ok)?;
-            agenda.replace(heads.insert(found));
+            match txn.settings.time.is_injected() {
+                true => agenda.replace(heads.insert(found)),
+                false => agenda.replace_sparing_parked(heads.insert(found), txn.now),
+            }
         }
     }
     Ok(())
