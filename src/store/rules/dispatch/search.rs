@@ -69,7 +69,7 @@ pub(super) fn start_due(
         for head in std::mem::take(&mut txn.queued) {
             searches.iter_mut().for_each(|search| search.agenda.bring_forward(&head));
         }
-        open.retain(|&index| pools[index].free > 0 && searches[index].idle_looks < IDLE_LOOKS);
+        open.retain(|&index| pools[index].free > 0 && searches[index].may_look(txn));
         let mut ranks: Vec<_> = open
             .iter()
             .filter_map(|&index| Some((searches[index].agenda.first_rank(txn.now)?, index)))
@@ -102,6 +102,12 @@ impl<'a> Search<'a> {
         Self { agenda, instance, set_aside, closed, idle_looks: 0, budget: Budget::new() }
     }
 
+    /// Under an injected clock each reading of the heads frees the parked streams, since no time need
+    /// pass until a later look. So one turn must be able to get past them all.
+    fn may_look(&self, txn: &Txn<'_>) -> bool {
+        self.idle_looks < IDLE_LOOKS || txn.settings.time.is_injected()
+    }
+
     /// Reads the next rows for up to `workers` workers, of no priority below `lowest`.
     fn choose(
         &mut self,
@@ -112,7 +118,7 @@ impl<'a> Search<'a> {
         let mut helpings = Vec::new();
         let mut promised: HashMap<Arc<str>, usize> = HashMap::new();
         while workers > 0
-            && self.idle_looks < IDLE_LOOKS
+            && self.may_look(txn)
             && let Some((Reverse(priority), _)) = self.agenda.first_rank(txn.now)
             && priority >= lowest
         {
