@@ -74,12 +74,19 @@ fn the_documented_grants_are_enough_to_operate_a_store_and_to_run_a_scheduler() 
         "UPDATE quartzite_triggers SET trigger_state = 'PAUSED' WHERE trigger_name = 'by_sql'",
         "INSERT INTO quartzite_pauses (scope) VALUES ('all')",
         "DELETE FROM quartzite_pauses",
-        "SELECT FROM quartzite_overview, quartzite_runs",
+        "INSERT INTO quartzite_queues (queue_name, max_running, rate) VALUES ('q', 1, '5/s')",
+        "UPDATE quartzite_queues SET max_running = 2",
+        "INSERT INTO quartzite_enqueue (job_name, job_group, queue, unique_key) SELECT job_name, job_group, 'q', 'k'
+         FROM quartzite_jobs WHERE job_name = 'other' RETURNING firing_id",
+        "SELECT FROM quartzite_overview, quartzite_runs, quartzite_enqueue",
         "DELETE FROM quartzite_triggers WHERE trigger_name = 'by_sql'",
         "DELETE FROM quartzite_jobs WHERE job_name = 'by_sql'",
     ] {
         client.batch_execute(statement).expect(statement);
     }
+    let ran = "SELECT FROM quartzite_runs WHERE queue = 'q' AND outcome = 'SUCCEEDED'";
+    wait_for("the enqueued run", || client.query_opt(ran, &[]).unwrap().map(drop));
+    client.batch_execute("DELETE FROM quartzite_queues").unwrap();
     assert!(daemon.end(Signal::TERM).success());
     folder.ok(&format!("copy {url} copy.db"));
 
