@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use quartzite::{Cancellation, Enqueue, FiringId, Job, JobError, Outcome, Scheduler};
+use quartzite::testing::ManualClock;
+use quartzite::{Cancellation, Enqueue, FiringId, Job, JobError, JobStore, Outcome, Scheduler};
 
 use super::fixtures::{backlog, outcome, starts};
 use crate::support::{Db, PATIENCE, World, assert_fails, secs, t0};
@@ -10,6 +11,7 @@ use crate::support::{Db, PATIENCE, World, assert_fails, secs, t0};
 on_every_database!(
     a_firing_is_pending_between_its_attempts_and_ends_as_its_last_did,
     a_wait_ends_with_the_firing_or_at_its_timeout,
+    a_firing_that_waited_long_is_not_pruned_as_soon_as_it_ends,
     a_cancel_says_whether_it_came_too_late,
     a_cancel_that_races_with_the_start_tells_the_truth,
     a_snoozed_run_frees_its_slot_and_its_key_and_uses_no_retry,
@@ -54,6 +56,25 @@ fn a_wait_ends_with_the_firing_or_at_its_timeout(db: &Db) {
         assert_eq!(store.wait(firing, PATIENCE).unwrap().outcome, Outcome::Succeeded);
     }
     assert_fails(caller.wait(FiringId(999_999), PATIENCE), "firing 999999");
+}
+
+fn a_firing_that_waited_long_is_not_pruned_as_soon_as_it_ends(db: &Db) {
+    let options = JobStore::options().keep_runs(10);
+    let world = World::on(db, ManualClock::new(t0()), options, |builder| builder.workers(1));
+    let job = World::sleeper("step", 1);
+    world.declare_job(job.clone()).unwrap();
+    let delayed = world.enqueue(Enqueue::new("step").delay(secs(100))).unwrap();
+    let first = backlog(&world, job.clone(), 30)[0];
+    let is_kept_after = |seconds, firing| {
+        world.run(seconds);
+        world.prune().unwrap();
+        world.firing(firing).unwrap().is_some()
+    };
+    assert!(is_kept_after(5, first), "the rest of its backlog is no history yet");
+    assert!(is_kept_after(100, delayed));
+    assert_eq!(db.count("quartzite_runs"), 11);
+    backlog(&world, job, 10);
+    assert!(!is_kept_after(100, delayed));
 }
 
 fn a_cancel_says_whether_it_came_too_late(db: &Db) {

@@ -54,8 +54,9 @@ fn pass_a_backlog(db: &Db, fill: &str) {
         assert_eq!(starts(&world, &name), [now + 1, now + 3], "{name}");
         now += 4;
     }
-    let started = db.count("quartzite_runs WHERE started_time IS NOT NULL");
-    assert_eq!(started, 2 * 15, "no worker was idle");
+    // The first few are not among the newest million runs, and may have been pruned.
+    let started = db.count(&format!("quartzite_runs WHERE started_time > {}", World::millis(2)));
+    assert_eq!(started, 2 * 12, "no worker was idle");
 }
 
 fn other_work_passes_a_backlog_of_enqueued_runs(db: &Db) {

@@ -4,7 +4,7 @@ use super::retention::Limits;
 use super::trusted_time::LEAP_MS;
 use super::walk::Walk;
 use crate::Result;
-use crate::store::driver::pruning::FinishedRun;
+use crate::store::driver::pruning::{FinishedRun, Stretch};
 use crate::store::rules::budget::Budget;
 use crate::store::rules::txn::Txn;
 
@@ -23,6 +23,13 @@ fn last_crowded_out(txn: &mut Txn<'_>, limits: Limits) -> Result<i64> {
     Ok(txn.tx.highest_ids()?.run.saturating_sub(limits.runs))
 }
 
+/// When the first of the newest runs ended, if any has. A run gets its id when it is queued, so one
+/// that has waited long has a low id and is still new.
+fn first_end_of_newest(txn: &mut Txn<'_>, crowded_out: i64) -> Result<Option<i64>> {
+    let first = Stretch { after: Some(crowded_out), rows: 1, bytes: SHORT_BYTES };
+    Ok(txn.tx.finished_runs(first, i64::MAX)?.first().map(|run| run.finished))
+}
+
 /// Deletes runs that are old, and those, other than failures, that are not among the newest.
 pub(super) fn expired(
     txn: &mut Txn<'_>,
@@ -38,11 +45,14 @@ pub(super) fn expired(
     walk.has_caught_up = runs.is_empty();
     walk.after = runs.last().map(|run| run.id).or(walk.after);
     let future = txn.now.saturating_add(LEAP_MS);
+    let first_end = if runs.is_empty() { None } else { first_end_of_newest(txn, crowded_out)? };
     runs.retain(|run| {
         // One that a wrong clock stamped in the future is as old as the runs that came after it.
         let is_old = run.finished < limits.before
             || (run.finished > future && last_old.is_some_and(|id| run.id < id));
-        let is_crowded_out = run.id <= crowded_out && !run.outcome.is_failure();
+        let ended_late = run.finished <= future
+            && first_end.map_or(limits.runs > 0, |first_end| run.finished > first_end);
+        let is_crowded_out = run.id <= crowded_out && !ended_late && !run.outcome.is_failure();
         let goes = (is_old || is_crowded_out) && !limits.protects(run);
         if !goes {
             walk.leave(run.bytes);
