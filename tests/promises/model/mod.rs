@@ -7,7 +7,6 @@ mod check_pauses;
 mod check_runs;
 mod check_triggers;
 mod expect;
-mod operator;
 mod pauses;
 mod perform;
 mod record;
@@ -20,10 +19,10 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use expect::Model;
-use operator::Database;
 use steps::{DRAIN, Step};
 use world::World;
 
+use crate::operator::Database;
 use crate::setting;
 
 /// A violation says what kind it is, and after a colon, the details.

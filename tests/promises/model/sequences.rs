@@ -3,11 +3,11 @@
 use quartzite::MisfirePolicy::{FireAll, FireOnce};
 use quartzite::{Concurrency, WhenBusy};
 
-use super::operator::Database::Sqlite;
 use super::play;
 use super::steps::{Lift, Route::*, Step, Step::*, Wish};
 use super::terms::{Cell, Draft, Excluded, JobSpec, Reach, Times, ZONES, instant};
 use super::world::World;
+use crate::operator::Database::Sqlite;
 
 #[track_caller]
 fn assert_holds(steps: &[Step]) {

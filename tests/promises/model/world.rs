@@ -11,8 +11,8 @@ use quartzite::{
     JobStore, Key, Outcome, Run, RunId, Scheduler, TriggerInfo, TriggerQuery,
 };
 
-use super::operator::{Database, Operator};
 use super::terms::{ALARM, FIRST_GROUPS, Groups, JobSpec, index, instant, job_key};
+use crate::operator::{Database, Operator};
 
 pub const WORKERS: [usize; 2] = [2, 3];
 

@@ -16,10 +16,12 @@ pub enum Database {
 pub struct Operator {
     pub location: String,
     link: Link,
+    /// The folder of a file that this has made. It is removed when dropped.
+    _folder: Option<TempDir>,
 }
 
 enum Link {
-    Sqlite(Connection, #[expect(dead_code, reason = "it is removed when dropped")] TempDir),
+    Sqlite(Connection),
     #[cfg(feature = "postgres")]
     Postgres(Box<postgres::Link>),
 }
@@ -29,20 +31,29 @@ impl Operator {
         match database {
             Database::Sqlite => {
                 let folder = TempDir::new().unwrap();
-                let location = folder.path().join("jobs.db").display().to_string();
-                let connection = Connection::open(&location).unwrap();
-                connection.busy_timeout(Duration::from_secs(60)).unwrap();
-                connection
-                    .execute_batch("PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF")
-                    .unwrap();
-                Self { location, link: Link::Sqlite(connection, folder) }
+                let operator = Self::connect(&folder.path().join("jobs.db").display().to_string());
+                Self { _folder: Some(folder), ..operator }
             }
             #[cfg(feature = "postgres")]
-            Database::Postgres => {
-                let link = postgres::Link::new();
-                Self { location: link.url.clone(), link: Link::Postgres(Box::new(link)) }
-            }
+            Database::Postgres => Self::of_postgres(postgres::Link::new()),
         }
+    }
+
+    /// Another connection to a database that `new` has made.
+    pub fn connect(location: &str) -> Self {
+        #[cfg(feature = "postgres")]
+        if location.starts_with("postgres://") {
+            return Self::of_postgres(postgres::Link::connect(location.into()));
+        }
+        let connection = Connection::open(location).unwrap();
+        connection.busy_timeout(Duration::from_secs(60)).unwrap();
+        connection.execute_batch("PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF").unwrap();
+        Self { location: location.into(), link: Link::Sqlite(connection), _folder: None }
+    }
+
+    #[cfg(feature = "postgres")]
+    fn of_postgres(link: postgres::Link) -> Self {
+        Self { location: link.url.clone(), link: Link::Postgres(Box::new(link)), _folder: None }
     }
 
     pub fn is_sqlite(&self) -> bool {
@@ -57,7 +68,7 @@ impl Operator {
     /// Runs a statement with a `?` for each value, and returns how many rows it changed.
     pub fn execute(&self, statement: &str, values: &[Value]) -> Result<usize, String> {
         match &self.link {
-            Link::Sqlite(connection, _) => connection
+            Link::Sqlite(connection) => connection
                 .prepare_cached(statement)
                 .and_then(|mut statement| statement.execute(params_from_iter(values)))
                 .map_err(|error| error.to_string()),
@@ -69,7 +80,7 @@ impl Operator {
     /// Each cell as text.
     pub fn rows(&self, query: &str, values: &[Value]) -> Vec<Vec<Option<String>>> {
         match &self.link {
-            Link::Sqlite(connection, _) => {
+            Link::Sqlite(connection) => {
                 let mut query = connection.prepare_cached(query).unwrap();
                 let width = query.column_count();
                 let rows = query.query_map(params_from_iter(values), |row| {
@@ -117,18 +128,24 @@ mod postgres {
 
     type Rows = Vec<Vec<Option<String>>>;
 
-    /// A database of its own on the shared server.
     pub struct Link {
         pub url: String,
         client: RefCell<Client>,
+        owns_database: bool,
     }
 
     impl Link {
+        /// With a database of its own on the shared server.
         pub fn new() -> Self {
-            let url = SHARED.new_database();
+            let mut link = Self::connect(SHARED.new_database());
+            link.owns_database = true;
+            link
+        }
+
+        pub fn connect(url: String) -> Self {
             let mut client = Client::connect(&url, NoTls).unwrap();
             client.batch_execute("SET synchronous_commit = off").unwrap();
-            Self { url, client: client.into() }
+            Self { url, client: client.into(), owns_database: false }
         }
 
         /// How many rows the last statement changed, and the rows of them all.
@@ -155,6 +172,9 @@ mod postgres {
     impl Drop for Link {
         /// A long run would otherwise fill the disk.
         fn drop(&mut self) {
+            if !self.owns_database {
+                return;
+            }
             let (server, name) = self.url.rsplit_once('/').unwrap();
             let mut client = Client::connect(&format!("{server}/postgres"), NoTls).unwrap();
             client.batch_execute(&format!("DROP DATABASE {name} WITH (FORCE)")).unwrap();
