@@ -68,6 +68,8 @@ pub fn pause(Size { n, workers }: Size) -> Outcome<Value> {
     rig.load(distant(&rig, 0..n))?;
     let (scheduler, _) = rig.scheduler(workers, usize::MAX)?;
     scheduler.start()?;
+    // A store's first scheduler begins by checking its triggers against the time zone rules.
+    std::thread::sleep(std::time::Duration::from_millis(500));
     let time = |change: &dyn Fn() -> Outcome<usize>| {
         let began = Instant::now();
         assert_eq!(change()?, n);

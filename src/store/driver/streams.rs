@@ -56,7 +56,8 @@ pub(crate) trait Streams {
 }
 
 /// Defines `heads (id)`, the first trigger of each stream, by hopping through the index. SQLite cannot
-/// seek past a row value, only to one, hence the `+ 1`.
+/// seek past a row value, only to one, hence the `+ 1`. It also stops seeking at a part that is a bare
+/// column, and would read the rest of the stream, hence the `|| ''`.
 pub(super) fn trigger_heads(may_come_due: &str) -> String {
     let first = |after| {
         format!(
@@ -68,7 +69,7 @@ pub(super) fn trigger_heads(may_come_due: &str) -> String {
         "WITH RECURSIVE heads (id) AS (SELECT {} UNION ALL SELECT {} FROM heads JOIN quartzite_triggers head ON head.trigger_id = id)",
         first(""),
         first(
-            "AND (job_handler, run_queue, run_priority) >= (head.job_handler, head.run_queue, head.run_priority + 1)"
+            "AND (job_handler, run_queue, run_priority) >= (head.job_handler, head.run_queue || '', head.run_priority + 1)"
         )
     )
 }
@@ -82,14 +83,14 @@ pub(super) fn triggers_of_head(may_come_due: &str) -> String {
 }
 
 /// Likewise for pending runs.
-const RUN_HEADS: &str = "
+pub(super) const RUN_HEADS: &str = "
     WITH RECURSIVE heads (id) AS (
         SELECT (SELECT run_id FROM quartzite_pending_runs WHERE wait_reason = 'none'
                 ORDER BY handler, queue, priority, is_urgent, due_time LIMIT 1)
         UNION ALL
         SELECT (SELECT run_id FROM quartzite_pending_runs
                 WHERE wait_reason = 'none'
-                  AND (handler, queue, priority, is_urgent) >= (head.handler, head.queue, head.priority, head.is_urgent + 1)
+                  AND (handler, queue, priority, is_urgent) >= (head.handler, head.queue || '', head.priority + 0, head.is_urgent + 1)
                 ORDER BY handler, queue, priority, is_urgent, due_time LIMIT 1)
         FROM heads JOIN quartzite_pending_runs head ON head.run_id = id)";
 

@@ -26,6 +26,7 @@ const SET_ASIDE_PER_STREAM: usize = 64;
 /// The most streams that one turn may find empty or at a limit.
 const IDLE_LOOKS: usize = 256;
 
+#[expect(clippy::large_enum_variant, reason = "a box would cost each firing an allocation")]
 enum Due {
     Run(PendingRow),
     Trigger(TriggerRow),

@@ -1,6 +1,29 @@
 //! The statements of a turn must find their rows through the right index, with no scan and no sort.
 
+use crate::rusqlite::Connection;
+use crate::store::driver::sqlite::indexes::may_come_due;
 use crate::store::driver::sqlite::{Sqlite, lanes, streams, triggers};
+use crate::store::driver::streams::{RUN_HEADS, trigger_heads};
+
+fn plan(connection: &Connection, sql: &str) -> String {
+    let mut explain = connection.prepare(&format!("EXPLAIN QUERY PLAN {sql}")).unwrap();
+    let steps = explain.raw_query().mapped(|row| row.get::<_, String>(3));
+    steps.map(Result::unwrap).collect::<Vec<_>>().join("; ")
+}
+
+#[test]
+fn finding_the_next_stream_seeks_past_the_whole_of_the_last() {
+    let sqlite = Sqlite::in_memory().unwrap();
+    let triggers = trigger_heads(may_come_due!());
+    for (heads, search) in [
+        (triggers.as_str(), "((job_handler,run_queue,run_priority)>(?,?,?))"),
+        (RUN_HEADS, "(wait_reason=? AND (handler,queue,priority,is_urgent)>(?,?,?,?))"),
+    ] {
+        let sql = format!("{heads} SELECT id FROM heads");
+        let plan = plan(&sqlite.writer.lock(), &sql);
+        assert!(plan.contains(search) && !plan.contains("TEMP B-TREE"), "{sql}\n{plan}");
+    }
+}
 
 #[test]
 fn each_hot_statement_searches_its_index() {
@@ -40,9 +63,7 @@ fn each_hot_statement_searches_its_index() {
             "quartzite_pending_runs_job (job_group=? AND job_name=? AND wait_reason=?)",
         ),
     ] {
-        let mut explain = connection.prepare(&format!("EXPLAIN QUERY PLAN {sql}")).unwrap();
-        let steps = explain.raw_query().mapped(|row| row.get::<_, String>(3));
-        let plan = steps.map(Result::unwrap).collect::<Vec<_>>().join("; ");
+        let plan = plan(&connection, sql);
         assert!(
             plan.contains(search) && !plan.contains("SCAN") && !plan.contains("TEMP B-TREE"),
             "{sql}\n{plan}"
