@@ -43,7 +43,8 @@ impl Model {
         let mut begun: Vec<i64> = journal.begun.iter().map(|begun| begun.0).collect();
         begun.sort_unstable();
         ensure!(begun == started, "handlers and rows disagree on starts: {begun:?}, {started:?}");
-        for (_, visit, others) in std::mem::take(&mut journal.begun) {
+        for (id, visit, others) in std::mem::take(&mut journal.begun) {
+            self.check_limits(id, &others, &rows)?;
             // Handlers need not begin in the order in which their runs were started.
             let clash = others.iter().find(|(id, other)| {
                 self.may_not_overlap(&visit, other)
@@ -65,13 +66,16 @@ impl Model {
             self.check_next_attempt(run)?;
         }
         self.end_firings();
-        Ok(())
+        self.check_enqueued()
     }
 
     /// Checks that an interrupt has left no waiting run in a firing that had begun.
     fn check_interrupt(&mut self, rows: &[RunRow], step: Step) -> Verdict {
         for run in rows {
             let Some(firing) = self.firings.get(&run.firing) else { continue };
+            let is_cancelled =
+                matches!(step, Step::Cancel(_)) && self.last_interrupt == Some(run.firing);
+            ensure!(!is_cancelled || !run.is_live(), "a cancel left a run: {run:?}");
             let is_meant = match step {
                 Step::InterruptJob(job) => firing.job == job && self.jobs.contains_key(&job),
                 Step::InterruptTrigger(index) => {
@@ -131,7 +135,9 @@ impl Model {
         }
         self.roots.insert(run.firing, self.firings[&run.firing].root);
         let firsts = rows.iter().filter(|one| one.firing == run.firing && one.attempt == 1);
-        let shards = self.jobs[&run.job].spec.shards;
+        // An enqueued firing is one run until it starts.
+        let is_enqueued = self.firings[&run.firing].origin == Origin::Enqueue;
+        let shards = if is_enqueued { 1 } else { self.jobs[&run.job].spec.shards };
         ensure!(firsts.map(|one| one.shard).eq(0..shards), "a firing has wrong shards: {run:?}");
         Ok(true)
     }

@@ -172,6 +172,7 @@ impl Model {
         let going = &world.journal.lock().going;
         going.len() - world.firings.len() == WORKERS.iter().sum::<usize>()
             || going.values().any(|other| self.may_not_overlap(&visit, other))
+            || self.is_behind_a_limit(&visit)
     }
 
     fn check_state_at_rest(&mut self, world: &World, index: usize, row: &TriggerInfo) -> Verdict {
@@ -195,7 +196,8 @@ impl Model {
         let must_wait = behind_a_retry || self.must_wait(world, visit);
         ensure!(must_wait || !state.is_blocked(), "BLOCKED has no run behind it: t{index}");
         let is_due = trigger.due.is_some_and(|due| due <= self.now);
-        let excused = must_wait || paused || state == TriggerState::Acquired;
+        let is_limited = self.may_be_at_limit(self.queue_of_job(trigger.spec.job));
+        let excused = must_wait || is_limited || paused || state == TriggerState::Acquired;
         ensure!(!is_due || excused, "a due trigger has not fired: t{index} {state}");
 
         let names = |name: Option<(usize, usize)>| name.is_some_and(|name| name.0 == index);
@@ -236,15 +238,20 @@ impl Model {
                     && self.sound_job(other.job).is_some()
                     && self.must_wait(world, ahead)
             });
+            let queue = self.queue_of_run(run);
+            let is_limited = self.may_be_at_limit(queue);
+            self.met.extend((is_limited && !held).then_some("a limit held a pending run"));
+            let by_queue = held && self.pauses.all.contains_key(&Reach::Queue(queue));
+            self.met.extend(by_queue.then_some("a queue's pause held a pending run"));
             ensure!(
-                held || is_behind || self.must_wait(world, visit),
+                held || is_limited || is_behind || self.must_wait(world, visit),
                 "a due run has not started: {run:?}"
             );
             self.met.extend(held.then_some("a pause held a pending run"));
             if held && self.firings[&run.firing].origin == Origin::Chain {
                 let by_job = self.pauses.all.keys().any(|one| one.contains(Reach::Job(run.job)));
                 self.met.extend((!by_job).then_some("a pause held a chained run by its trigger"));
-                let has_waited = self.must_wait(world, visit) || is_behind;
+                let has_waited = self.must_wait(world, visit) || is_behind || is_limited;
                 let is_alone = self.firings[&run.firing].runs.len() == 1;
                 seen_held.extend((!has_waited && is_alone).then_some(run.firing));
             }

@@ -6,10 +6,12 @@ use quartzite::{Concurrency, MisfirePolicy};
 
 use super::pauses::{Missed, Pauses};
 use super::perform::Reply;
+use super::queues::Queues;
 use super::record::Record;
 use super::steps::{Lift, Route, Step};
 use super::terms::{
-    ALARM, CHAINED, Cell, Draft, Excluded, FIRST_GROUPS, Groups, JobSpec, Reach, Times, TriggerSpec,
+    ALARM, CHAINED, Cell, Draft, Excluded, FIRST_GROUPS, Groups, JobSpec, Limits, Reach, Request,
+    Times, TriggerSpec,
 };
 use super::world::RunRow;
 use super::{Verdict, ensure};
@@ -68,6 +70,7 @@ pub struct Replan {
 pub enum Origin {
     Schedule,
     Hand,
+    Enqueue,
     Chain,
     Alarm,
 }
@@ -85,6 +88,8 @@ pub struct FiringModel {
     pub is_seen_held: bool,
     /// Whether the trigger that held it then has been removed.
     pub must_cancel: bool,
+    /// What it was last enqueued with.
+    pub request: Option<Request>,
     pub runs: BTreeMap<i64, RunRow>,
 }
 
@@ -95,6 +100,7 @@ pub struct Model {
     pub calendar: Excluded,
     pub groups: Groups,
     pub pauses: Pauses,
+    pub queues: Queues,
     /// How many pauses the latest resume lifted.
     pub lifted: usize,
     pub record: Record,
@@ -163,6 +169,7 @@ impl Model {
             calendar: Excluded::Missing,
             groups: FIRST_GROUPS,
             pauses: Pauses::default(),
+            queues: Queues::default(),
             lifted: 0,
             record: Record::default(),
             role,
@@ -203,6 +210,7 @@ impl Model {
 
     pub fn apply(&mut self, step: Step, reply: &Reply) -> Verdict {
         let were_held = self.held_triggers();
+        self.last_interrupt.take_if(|_| matches!(step, Step::Cancel(_)));
         let is_refused = *reply == Reply::Refused;
         let accepted = match step {
             Step::Pause(route, reach, wish) => self.pause(route, reach, wish),
@@ -222,6 +230,7 @@ impl Model {
                 true
             }
             Step::FireTrigger(_) | Step::FireJob(_) => self.fire_by_hand(step, reply),
+            Step::Enqueue(_, request) => self.enqueue(request, reply)?,
             _ if is_refused => false,
             _ => {
                 self.apply_accepted(step, reply);
@@ -246,14 +255,18 @@ impl Model {
         let now = self.now;
         match step {
             Step::StoreJob(job, spec) => {
-                _ = self.jobs.insert(job, JobModel { spec, spoilt: false })
+                self.move_job(job, spec.queue);
+                self.jobs.insert(job, JobModel { spec, spoilt: false });
             }
+            Step::SetLimits(_, queue, limits) => self.set_limits(queue, limits),
+            Step::RemoveLimits(_, queue) => self.set_limits(queue, Limits::default()),
             Step::SetConcurrency(_, job, concurrency, when_busy) => {
                 let spec = &mut self.jobs.get_mut(&job).unwrap().spec;
                 (spec.concurrency, spec.when_busy) = (concurrency, when_busy);
             }
             Step::SpoilJob(job, spoilt) => self.jobs.get_mut(&job).unwrap().spoilt = spoilt,
             Step::RemoveJob(route, job) => {
+                self.move_job(job, 0);
                 self.jobs.remove(&job);
                 let chains = |one: &JobModel| one.spec.on_success || one.spec.on_failure;
                 let is_needed = job == CHAINED && self.jobs.values().any(chains);
@@ -313,12 +326,22 @@ impl Model {
                 self.allow_cancel(|firing| firing.trigger.is_some_and(|one| one.0 == index));
             }
             Step::InterruptJob(job) => self.allow_cancel(|firing| firing.job == job),
-            Step::InterruptRun(_) => self.last_interrupt = reply.firing(),
+            Step::InterruptRun(_) | Step::Cancel(_) => self.last_interrupt = reply.firing(),
             Step::Clock(by) | Step::Outage(by) => {
                 self.now += by;
+                self.begin_rate_windows();
                 self.end_pauses();
             }
             _ => {}
+        }
+    }
+
+    /// A job takes its triggers with it to another queue.
+    fn move_job(&mut self, job: usize, queue: usize) {
+        if self.queue_of_job(job) != queue {
+            self.members(Reach::Job(job))
+                .into_iter()
+                .for_each(|index| self.pauses.catch_again(index));
         }
     }
 
@@ -450,6 +473,7 @@ impl FiringModel {
             is_seen_held: false,
             must_cancel: false,
             may_cancel: false,
+            request: None,
             runs: BTreeMap::new(),
         }
     }

@@ -9,6 +9,7 @@ mod check_triggers;
 mod expect;
 mod pauses;
 mod perform;
+mod queues;
 mod record;
 mod sequences;
 mod steps;
@@ -42,7 +43,11 @@ const STEPS: u64 = 4000;
 const STEPS_PER_SEED: usize = 200;
 const SPARE_SEEDS: u64 = 200;
 
-const SITUATIONS: [&str; 31] = [
+const SITUATIONS: [&str; 35] = [
+    "an enqueue kept a run",
+    "an enqueue replaced a run",
+    "a limit held a pending run",
+    "a queue's pause held a pending run",
     "a run succeeded",
     "a run failed",
     "a run timed out",

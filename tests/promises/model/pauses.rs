@@ -84,7 +84,11 @@ impl Reach {
 impl Model {
     pub fn is_in(&self, index: usize, reach: Reach) -> bool {
         self.triggers.get(&index).is_some_and(|trigger| {
-            let own = [Reach::Trigger(index), Reach::TriggerGroup(self.groups[index])];
+            let own = [
+                Reach::Trigger(index),
+                Reach::TriggerGroup(self.groups[index]),
+                Reach::Queue(self.queue_of_job(trigger.spec.job)),
+            ];
             own.contains(&reach) || reach.contains(Reach::Job(trigger.spec.job))
         })
     }
@@ -124,6 +128,7 @@ impl Model {
             Some(index) => self.is_held(index),
             None => {
                 self.pauses.all.keys().any(|reach| reach.contains(job))
+                    || self.pauses.all.contains_key(&Reach::Queue(self.queue_of_run(run)))
                     || self.living(firing.root).is_some_and(|index| self.is_held(index))
             }
         }

@@ -2,12 +2,14 @@
 
 use quartzite::rusqlite::types::Value;
 use quartzite::{
-    Completion, Declined, Error, Fired, IfExists, Pause, Resume, Resumed, RunId, RunInfo, Trigger,
+    Cancellation, Completion, Declined, Enqueue, Error, Fired, FiringId, IfExists, IfPending,
+    Pause, Queue, Resume, Resumed, RunId, RunInfo, Trigger,
 };
 
-use super::steps::{Route::*, Step, Wish};
+use super::steps::{Route, Route::*, Step, Wish};
 use super::terms::{
-    Cell, Draft, Excluded, JobSpec, Reach, group, instant, job_key, millis, scope, trigger_key,
+    Cell, Draft, Excluded, JobSpec, Limits, Reach, Request, group, instant, job_key, millis,
+    queue_name, scope, trigger_key,
 };
 use super::world::World;
 
@@ -49,6 +51,7 @@ fn pause_row(reach: Reach) -> String {
         Reach::Job(job) => format!("'job', '{}'", job_key(job)),
         Reach::TriggerGroup(index) => format!("'trigger_group', '{}'", group(index)),
         Reach::JobGroup(index) => format!("'job_group', '{}'", group(index)),
+        Reach::Queue(index) => format!("'queue', '{}'", queue_name(index)),
         Reach::All => "'all', NULL".into(),
     }
 }
@@ -252,6 +255,17 @@ impl World {
                 let resume = if lift.skip_missed { resume.skip_missed() } else { resume };
                 answer(store.lift(resume), Reply::Resumed)
             }
+Step::SetLimits(Api, queue, Limits { max_running, rate }) => {
+let mut queue = Queue::new(queue_name(queue));
+(queue.max_running, queue.rate) = (max_running, rate.map(|rate| format!("{rate}/s").parse().unwrap()));
+reply(store.store_queue(queue)) }
+Step::SetLimits(Sql, queue, Limits { max_running, rate }) => self.execute_with(
+                "INSERT INTO quartzite_queues (queue_name, max_running, rate) VALUES (?, ?, ?)
+                 ON CONFLICT (queue_name) DO UPDATE SET max_running = excluded.max_running, rate = excluded.rate",
+vec![queue_name(queue).to_owned().into(), max_running.into(), rate.map(|rate| format!("{rate}/s")).into()]),
+Step::RemoveLimits(Api, queue) => reply(store.remove_queue(queue_name(queue))),
+Step::RemoveLimits(Sql, queue) => self.execute(&format!("DELETE FROM quartzite_queues WHERE queue_name = '{}'", queue_name(queue))),
+Step::Enqueue(route, request) => self.enqueue(route, request),
             Step::FireTrigger(trigger) => fired(store.fire_trigger(key(trigger))),
             Step::FireJob(job) => fired(store.fire_job(job_key(job))),
             _ => self.drive(step),
@@ -277,14 +291,25 @@ impl World {
                 answer = reply(store.interrupt_trigger(trigger_key(trigger, &self.groups)));
             }
             Step::InterruptJob(job) => answer = reply(store.interrupt_job(job_key(job))),
-            Step::InterruptRun(oldest) => {
+            Step::InterruptRun(oldest) | Step::Cancel(oldest) => {
                 // Or a scheduler could cancel the run first, for an edit that it has just noticed.
                 self.settle();
                 let mut live = self.runs_from(0).into_iter().filter(|run| run.is_live());
                 let Some(run) = (if oldest { live.next() } else { live.next_back() }) else {
                     return Reply::Refused;
                 };
-                store.interrupt_run(RunId(run.id)).unwrap();
+                if step == Step::Cancel(oldest) {
+                    let is_going =
+                        self.journal.lock().going.values().any(|one| one.firing == run.firing);
+                    let expected =
+                        if is_going { Cancellation::TooLate } else { Cancellation::Cancelled };
+                    assert_eq!(store.cancel(FiringId(run.firing)).unwrap(), expected);
+                    if is_going {
+                        return Reply::Refused;
+                    }
+                } else {
+                    store.interrupt_run(RunId(run.id)).unwrap();
+                }
                 answer = Reply::Firing(run.firing);
             }
             Step::Clock(by) => {
@@ -353,6 +378,31 @@ impl World {
         }
         self.settle();
         answer
+    }
+
+    fn enqueue(&self, route: Route, Request { job, queue, due, key, replaces }: Request) -> Reply {
+        let if_pending = if replaces { IfPending::Replace } else { IfPending::Keep };
+        let queue = queue.map_or("", queue_name);
+        if route == Api {
+            let request = Enqueue::new(job_key(job))
+                .at(instant(self.now + due))
+                .queue(queue)
+                .if_pending(if_pending);
+            return fired(self.store.enqueue(key.into_iter().fold(request, Enqueue::unique)));
+        }
+        let (key, due) = (key.unwrap_or_default(), millis(self.now + due));
+        let insert = format!(
+            "INSERT INTO quartzite_enqueue (job_group, job_name, queue, due_time, unique_key, if_pending)
+             VALUES ('{}', 'j{job}', '{queue}', {due}, '{key}', '{if_pending}')", group(job));
+        if let Err(error) = self.sql.execute(&insert, &[]) {
+            assert!(error.contains("no such job"), "{error}");
+            return Reply::Refused;
+        }
+        let query = format!(
+            "SELECT max(firing_id) FROM quartzite_enqueue
+             WHERE job_name = 'j{job}' AND coalesce(unique_key, '') = '{key}'"
+        );
+        Reply::Firing(self.sql.rows(&query, &[])[0][0].as_ref().unwrap().parse().unwrap())
     }
 
     fn pause_by_sql(&self, reach: Reach, Wish { reason, by, lasts }: Wish) -> Reply {

@@ -6,7 +6,8 @@ use fastrand::Rng;
 use quartzite::{Concurrency, MisfirePolicy, WhenBusy};
 
 use super::terms::{
-    ALARM, CHAINED, Cell, Draft, Excluded, JOBS, JobSpec, Reach, TRIGGERS, Times, ZONES,
+    ALARM, CHAINED, Cell, Draft, Excluded, JOBS, JobSpec, Limits, QUEUES, Reach, Request, TRIGGERS,
+    Times, ZONES,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,6 +81,11 @@ pub enum Step {
     SetEnd(Reach, Option<i64>),
     Resume(Route, Reach),
     Lift(Reach, Lift),
+    SetLimits(Route, usize, Limits),
+    RemoveLimits(Route, usize),
+    Enqueue(Route, Request),
+    /// The firing of the run that `InterruptRun` would choose.
+    Cancel(bool),
     FireTrigger(usize),
     FireJob(usize),
     InterruptTrigger(usize),
@@ -171,7 +177,7 @@ impl Dice {
     fn step(&mut self) -> Step {
         let (trigger, job) = (self.0.usize(..TRIGGERS), self.0.usize(..JOBS));
         let route = self.pick(&[Route::Api, Route::Sql]);
-        match self.0.u32(..222) {
+        match self.0.u32(..254) {
             0..6 => Step::StoreJob(job, self.job_spec(job)),
             6..10 => {
                 let spec = self.job_spec(job);
@@ -223,16 +229,31 @@ impl Dice {
             212..215 => Step::SetEnd(self.paused_reach(), self.pick(&[None, Some(1), Some(6)])),
             215..218 => Step::Regroup(trigger),
             218 => Step::DeclareEmpty(self.0.usize(..2)),
+            219..228 => {
+                let (max_running, rate) =
+                    (self.pick(&[None, Some(1), Some(2)]), self.pick(&[None, Some(1), Some(3)]));
+                Step::SetLimits(route, self.0.usize(..QUEUES), Limits { max_running, rate })
+            }
+            228..231 => Step::RemoveLimits(route, self.0.usize(..QUEUES)),
+            231..248 => {
+                let (queue, due) =
+                    (self.pick(&[None, None, Some(0), Some(1)]), self.pick(&[-1, 0, 0, 3]));
+                let key = self.pick(&[None, Some("a"), Some("a"), Some("b")]);
+                let replaces = key.is_some() && self.0.bool();
+                Step::Enqueue(route, Request { job, queue, due, key, replaces })
+            }
+            248..251 => Step::Cancel(self.0.bool()),
             _ => Step::Outage(self.0.i64(1..=9)),
         }
     }
 
     fn reach(&mut self) -> Reach {
-        match self.0.u32(..6) {
+        match self.0.u32(..7) {
             0 | 1 => Reach::Trigger(self.0.usize(..TRIGGERS)),
             2 => Reach::Job(self.0.usize(..=ALARM)),
             3 => Reach::TriggerGroup(self.0.usize(..2)),
             4 => Reach::JobGroup(self.0.usize(..2)),
+            5 => Reach::Queue(self.0.usize(..QUEUES)),
             _ => Reach::All,
         }
     }
@@ -271,6 +292,7 @@ impl Dice {
             times_out: self.one_in(6),
             on_success: job != CHAINED && self.one_in(4),
             on_failure: job != CHAINED && self.one_in(3),
+            queue: self.0.usize(..QUEUES),
         }
     }
 

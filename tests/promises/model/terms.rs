@@ -16,6 +16,30 @@ pub const CHAINED: usize = JOBS - 1;
 /// The job that hears of failures. Steps pause it, and do nothing else to it.
 pub const ALARM: usize = JOBS;
 
+/// The first is the default queue.
+pub const QUEUES: usize = 3;
+
+pub fn queue_name(index: usize) -> &'static str {
+    ["default", "q1", "q2"][index]
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Limits {
+    pub max_running: Option<u32>,
+    /// Starts a second.
+    pub rate: Option<u32>,
+}
+
+/// What an enqueue is given. In a step, `due` counts from now.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Request {
+    pub job: usize,
+    pub queue: Option<usize>,
+    pub due: i64,
+    pub key: Option<&'static str>,
+    pub replaces: bool,
+}
+
 /// The group that each trigger is in, or would be added to.
 pub type Groups = [usize; TRIGGERS];
 pub const FIRST_GROUPS: Groups = [0, 1, 0, 1];
@@ -27,6 +51,7 @@ pub enum Reach {
     Job(usize),
     TriggerGroup(usize),
     JobGroup(usize),
+    Queue(usize),
     All,
 }
 
@@ -36,6 +61,7 @@ pub fn scope(reach: Reach, groups: &Groups) -> Scope {
         Reach::Job(job) => Scope::Job(job_key(job)),
         Reach::TriggerGroup(index) => Scope::TriggerGroup(group(index)),
         Reach::JobGroup(index) => Scope::JobGroup(group(index)),
+        Reach::Queue(index) => Scope::queue(queue_name(index)),
         Reach::All => Scope::All,
     }
 }
@@ -79,6 +105,7 @@ pub struct JobSpec {
     pub times_out: bool,
     pub on_success: bool,
     pub on_failure: bool,
+    pub queue: usize,
 }
 
 impl JobSpec {
@@ -94,6 +121,7 @@ impl JobSpec {
         times_out: false,
         on_success: false,
         on_failure: false,
+        queue: 0,
     };
 
     pub fn job(&self, index: usize) -> Job {
@@ -106,6 +134,7 @@ impl JobSpec {
         job.timeout = self.times_out.then_some(Duration::from_secs(2));
         job.on_success.extend(self.on_success.then(|| job_key(CHAINED)));
         job.on_failure.extend(self.on_failure.then(|| job_key(CHAINED)));
+        job.queue = (self.queue > 0).then(|| queue_name(self.queue).into());
         job
     }
 }

@@ -11,7 +11,9 @@ use quartzite::{
     JobStore, Key, Outcome, Run, RunId, Scheduler, TriggerInfo, TriggerQuery,
 };
 
-use super::terms::{ALARM, FIRST_GROUPS, Groups, JobSpec, index, instant, job_key};
+use super::terms::{
+    ALARM, FIRST_GROUPS, Groups, JobSpec, QUEUES, index, instant, job_key, queue_name,
+};
 use crate::operator::{Database, Operator};
 
 pub const WORKERS: [usize; 2] = [2, 3];
@@ -64,6 +66,7 @@ pub struct RunRow {
     pub due: i64,
     pub started: Option<i64>,
     pub outcome: Outcome,
+    pub queue: usize,
 }
 
 impl RunRow {
@@ -85,6 +88,7 @@ impl RunRow {
             due: number(7).unwrap(),
             started: number(8),
             outcome: text(9).unwrap().parse().unwrap(),
+            queue: (0..QUEUES).find(|&queue| text(10) == Some(queue_name(queue))).unwrap(),
         }
     }
 }
@@ -219,7 +223,7 @@ impl World {
 
     pub fn runs_from(&self, id: i64) -> Vec<RunRow> {
         let query = "SELECT run_id, firing_id, job_name, trigger_name, shard, attempt,
-                            scheduled_time, due_time, started_time, outcome
+                            scheduled_time, due_time, started_time, outcome, queue
                      FROM quartzite_runs WHERE run_id >= ? ORDER BY run_id";
         self.sql.rows(query, &[id.into()]).into_iter().map(RunRow::read).collect()
     }
