@@ -106,7 +106,8 @@ fn a_key_keeps_the_first_run_or_replaces_it(db: &Db) {
         let values = format!("'echo', '{due}', {}, ' {key} ', '{if_pending}'", World::millis(due));
         by_sql(db, "job_name, job_data, due_time, unique_key, if_pending", &values).unwrap();
     };
-    let routes: [&dyn Fn(&str, i64, IfPending); 2] = [&api, &sql];
+    type Route<'a> = &'a dyn Fn(&str, i64, IfPending);
+    let routes: [Route; 2] = [&api, &sql];
     let mut expected = Vec::new();
     for (first, second) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
         for (if_pending, due, runs_at) in

@@ -53,7 +53,8 @@ fn a_backlog_behind_a_limit_is_not_overdue(db: &Db) {
 
 fn a_pause_of_a_queue_holds_its_triggers_and_runs_and_no_others(db: &Db) {
     let world = World::new(db);
-    let routes: [[&dyn Fn(&str); 2]; 2] = [
+    type Change<'a> = &'a dyn Fn(&str);
+    let routes: [[Change; 2]; 2] = [
         [&|name| _ = world.pause(Scope::queue(name)).unwrap(), &|name| {
             _ = world.lift(Scope::queue(name)).unwrap()
         }],
