@@ -1,9 +1,15 @@
 //! The answers to a pause and a resume, which are the same from the command and over HTTP.
 
-use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use crate::{JobStore, Pause, PauseInfo, Result, Resume, Resumed, Scope, TriggerInfo};
+use crate::model::to_the_second;
+use crate::{
+    Error, JobStore, Key, Obstacle, Outcome, Pause, PauseInfo, Result, Resume, Resumed, RunQuery,
+    Scope, TriggerInfo, Work,
+};
+
+/// The most pauses that the answer to a resume lists.
+const PAUSES_LISTED: usize = 100;
 
 /// What a pause did.
 #[derive(Serialize)]
@@ -22,13 +28,33 @@ impl PauseAnswer {
         let earlier = pause_of(store, &scope)?;
         let changed = store.pause(pause)?;
         let pause = pause_of(store, &scope)?;
-        let mut message = format!("Paused {}.", triggers_of(changed, &scope));
-        let end =
-            |pause: &Option<PauseInfo>| -> Option<DateTime<Utc>> { pause.as_ref()?.until_time };
-        if earlier.is_some() {
-            message += " It was paused already.";
-            if asked.is_some() && end(&earlier) == end(&pause) {
-                message += " Its end stays as it was, as a second pause never shortens the first.";
+        let mut message = match changed {
+            0 => format!("Paused {scope}."),
+            _ => format!("Paused {}.", triggers_of(changed, &scope)),
+        };
+        if let Some((earlier, merged)) = earlier.as_ref().zip(pause.as_ref()) {
+            message += &format!(
+                " It was paused already{}, and one resume now lifts both.",
+                author_and_reason(earlier)
+            );
+            if earlier.reason.is_some() && earlier.reason != merged.reason {
+                message += " The new reason replaces that one.";
+            }
+            match (earlier.until_time, merged.until_time) {
+                (None, _) if asked.is_some() => {
+                    message += " It will not end by itself, as the first pause has no end.";
+                }
+                (Some(end), None) => {
+                    message += &format!(
+                        " It was to end at {} UTC, and now has no end.",
+                        to_the_second(end)
+                    );
+                }
+                (Some(first), Some(end)) if first == end => {
+                    message +=
+                        " Its end stays as it was, as a second pause never shortens the first.";
+                }
+                _ => {}
             }
         } else if matches!(scope, Scope::Queue(_)) {
             message += " Its enqueued runs wait too, and so does whatever is added later.";
@@ -48,6 +74,44 @@ fn pause_of(store: &JobStore, scope: &Scope) -> Result<Option<PauseInfo>> {
     Ok(store.pauses_in(scope, limit)?.into_iter().find(|pause| pause.scope == *scope))
 }
 
+/// Such as ` by ann@web1 (it is slow)`, to follow a word for the pause.
+fn author_and_reason(pause: &PauseInfo) -> String {
+    let by = pause.paused_by.iter().map(|name| format!(" by {name}"));
+    by.chain(pause.reason.iter().map(|reason| format!(" ({reason})"))).collect()
+}
+
+/// Names the first few of some pauses, within a sentence.
+fn named(pauses: &[PauseInfo]) -> String {
+    const FEW: usize = 3;
+    let name =
+        |pause: &PauseInfo| format!("the pause of {}{}", pause.scope, author_and_reason(pause));
+    let more = (pauses.len() > FEW).then(|| "others".to_owned());
+    Vec::from_iter(pauses.iter().take(FEW).map(name).chain(more)).join(" and ")
+}
+
+/// The pauses that hold a job's newest pending runs, apart from those that are known. The pause of
+/// the trigger that began a chain holds its runs, though it does not cover their jobs.
+fn other_pauses_of_runs(
+    store: &JobStore,
+    job: &Key,
+    known: &[PauseInfo],
+) -> Result<Vec<PauseInfo>> {
+    let mut others = Vec::new();
+    for run in store.runs(&RunQuery::new().job(job).outcome(Outcome::Pending))? {
+        let pauses = match store.why_not_running(&Work::Run(run.run_id)) {
+            Ok(Some(Obstacle::Paused { pauses })) => pauses,
+            Ok(_) | Err(Error::NotFound(_)) => continue,
+            Err(error) => return Err(error),
+        };
+        for pause in pauses {
+            if !known.contains(&pause) && !others.contains(&pause) {
+                others.push(pause);
+            }
+        }
+    }
+    Ok(others)
+}
+
 /// What a resume did, and what it left paused.
 #[derive(Serialize)]
 pub struct ResumeAnswer {
@@ -63,22 +127,50 @@ pub struct ResumeAnswer {
 impl ResumeAnswer {
     /// Makes the resume, and says what came of it.
     pub fn of(store: &JobStore, resume: Resume) -> Result<Self> {
-        let resumed = store.lift(resume.clone())?;
-        let Resumed { lifted, triggers, ref pauses, .. } = resumed;
         let scope = &resume.scope;
+        let before = match resume.force {
+            true => store.pauses_in(scope, PAUSES_LISTED)?,
+            false => Vec::from_iter(pause_of(store, scope)?),
+        };
+        let mut resumed = store.lift(resume.clone())?;
+        let standing = store.pauses()?;
+        let (passed, gone): (Vec<_>, Vec<_>) =
+            before.into_iter().partition(|pause| resume.force && standing.contains(&pause.scope));
+        let of_runs = match scope {
+            Scope::Job(job) => other_pauses_of_runs(store, job, &resumed.pauses)?,
+            _ => Vec::new(),
+        };
+        let Resumed { lifted, triggers, .. } = resumed;
         let mut message = match (lifted, triggers) {
-            (0, 0) if pauses.is_empty() => format!("Nothing changed: no pause holds {scope}."),
+            (0, 0) if resumed.pauses.is_empty() => {
+                format!("Nothing changed: there is no pause of {scope}.")
+            }
             (0, 0) => format!("Nothing changed: there is no pause of {scope} as such."),
-            (_, 0) if !resume.force => format!("Lifted the pause of {scope}."),
+            (_, 0) if gone.is_empty() => format!("Lifted the pause of {scope}."),
+            (_, 0) => format!("Lifted {}.", named(&gone)),
             _ if !resume.force => format!("Resumed {}.", triggers_of(triggers, scope)),
+            (0, _) => format!("Resumed {} by force.", triggers_of(triggers, scope)),
             _ => format!(
                 "Resumed {} by force, and lifted {}.",
                 triggers_of(triggers, scope),
                 count(lifted, "pause")
             ),
         };
-        if triggers > 0 && resume.skip_missed {
-            message += " Missed times are skipped.";
+        if triggers > 0 {
+            if lifted > 0 && !gone.is_empty() {
+                message += &format!(" That ends {}.", named(&gone));
+            }
+            if !passed.is_empty() {
+                message += &format!(" It makes an exception to {}.", named(&passed));
+            }
+            if resume.skip_missed {
+                message += " Missed times are skipped.";
+            }
+        }
+        if !of_runs.is_empty() {
+            message += &format!(" Pending runs of the job are held by {}.", named(&of_runs));
+            resumed.pauses.extend(of_runs);
+            resumed.pauses.truncate(PAUSES_LISTED);
         }
         Ok(Self::new(resumed, message))
     }
@@ -86,7 +178,6 @@ impl ResumeAnswer {
     /// Adds up the resumes of several triggers.
     #[cfg(feature = "admin")]
     pub(crate) fn of_selection(each: Vec<Resumed>) -> Self {
-        const PAUSES_LISTED: usize = 100;
         let (mut all, selected) = (Resumed::default(), each.len());
         for one in each {
             all.lifted += one.lifted;
@@ -106,7 +197,10 @@ impl ResumeAnswer {
     fn new(resumed: Resumed, mut message: String) -> Self {
         let Resumed { lifted, triggers, run_at_once, still_paused, pauses } = resumed;
         if triggers > 0 {
-            message += &format!(" {run_at_once} will run at once.");
+            message += &format!(" {} will fire at once.", count(run_at_once, "trigger"));
+        }
+        if triggers > 0 || (lifted > 0 && still_paused == 0) {
+            message += " Any retries and other pending runs that this releases start as soon as they are due.";
         }
         if still_paused > 0 {
             let verb = if still_paused == 1 { "is" } else { "are" };

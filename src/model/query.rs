@@ -141,6 +141,9 @@ query! {
         about: Vec<Scope>,
         /// Only those that were made to this calendar. With `about`, those that pass either.
         calendar: String,
+        /// Only those that were made to a trigger in this group. With `about` or `calendar`, those
+        /// that pass any.
+        triggers_in: String,
         /// Only those made at or after this time.
         since: DateTime<Utc>,
         /// Only those older than this one: give the last id of a page to get the next page.

@@ -249,6 +249,15 @@ impl StoreOptions {
     }
 }
 
+impl JobStore {
+    /// Whether a location names a PostgreSQL database. It is for the command, and connects to nothing.
+    #[doc(hidden)]
+    pub fn is_postgres(location: &Path) -> bool {
+        let scheme = location.to_str().and_then(|text| scheme(text.trim()));
+        scheme.is_some_and(|scheme| POSTGRES_SCHEMES.contains(&scheme.as_str()))
+    }
+}
+
 /// The scheme of a URL. libpq's `keyword=value` pairs stand for a `postgres` one.
 fn scheme(text: &str) -> Option<String> {
     const TELLING_KEYWORDS: [&str; 8] =

@@ -75,11 +75,27 @@ fn a_store_of_an_older_format_is_backed_up_as_it_is() {
     assert_eq!(folder.files().len(), 2, "{:?}", folder.files());
     folder.refuses("--db copy.db list", "format 1");
     for file in ["quartzite.db", "copy.db"] {
-        folder.ok(&format!("--db {file} init"));
+        assert!(folder.ok(&format!("--db {file} init")).starts_with("Migrated "));
+        assert!(folder.ok(&format!("--db {file} init")).contains("up to date"));
     }
     assert_eq!(folder.json("--db copy.db history --all"), folder.json("history --all"));
 
     // By a second name, the commits that are still in the log would be missed.
     fs::hard_link(folder.path("quartzite.db"), folder.path("second.db")).unwrap();
     folder.refuses("--db second.db backup copy.db", "hard link");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL's initdb and pg_ctl"]
+fn a_backup_of_an_older_format_on_postgres_points_to_pg_dump_and_not_to_a_migration() {
+    use quartzite::postgres::{Client, NoTls};
+
+    let (folder, url) = (Folder::new(), crate::server::SHARED.new_database());
+    let format_1 = include_str!("../data/format-1.postgres.sql");
+    Client::connect(&url, NoTls).unwrap().batch_execute(format_1).unwrap();
+    folder.refuses(&format!("--db {url} backup copy.db"), "pg_dump");
+    assert_eq!(folder.json(&format!("--db {url} init"))["migrated"], true);
+    folder.ok(&format!("--db {url} add a --group fresh --schedule @yearly --handler noop"));
+    folder.ok(&format!("--db {url} pause fresh.a"));
+    assert!(folder.ok(&format!("--db {url} changes --group fresh")).contains("trigger fresh.a"));
 }

@@ -80,7 +80,10 @@ fn a_pause_takes_an_end_that_a_second_pause_does_not_shorten() {
 fn a_resume_counts_what_runs_at_once_unless_missed_times_are_skipped() {
     let folder = with(&["a --paused", "b --paused"]);
     folder.sql("UPDATE quartzite_triggers SET next_fire_time = 1000");
-    says(&folder.ok("resume a"), &["1 will run at once"]);
+    says(
+        &folder.ok("resume a"),
+        &["1 trigger will fire at once", "retries and other pending runs"],
+    );
     assert_eq!(folder.json("resume b --skip-missed")["run_at_once"], 0);
     let _daemon = folder.daemon("");
     folder.run_of("a", Outcome::Succeeded);
@@ -106,7 +109,7 @@ fn status_names_a_few_pauses_and_the_oldest_first() {
     let said = text(&folder.output("status").stdout);
     assert_eq!(said.matches("to lift it").count(), 5, "{said}");
     says(said.lines().find(|line| line.contains("Paused  ")).unwrap(), &["trigger old"]);
-    says(&said, &["and more"]);
+    says(&said, &["and more", "pauses_in_force in `quartzite status --json`"]);
 }
 
 #[test]
@@ -127,6 +130,60 @@ fn a_triggers_changes_take_in_the_pauses_over_it_and_outlast_it() {
     folder.ok("remove g.a");
     assert_eq!(listed("changes g.a")[0], "remove");
     folder.refuses("changes nobody", "does not exist");
+}
+
+#[test]
+fn a_second_pause_and_a_resume_say_whose_pause_they_met_and_what_became_of_its_end() {
+    let folder = with(&["a"]);
+    let store = folder.store().acting_as("ann");
+    store.pause(quartzite::Pause::new(Scope::All).reason("INCI\u{1b}DENT")).unwrap();
+    let said = folder.ok("pause --all --for 5m --reason deploy");
+    says(&said, &[r"already by ann (INCI\u{1b}DENT)", "replaces", "will not end by itself"]);
+    assert!(!said.contains("end stays") && !said.contains("0 triggers"), "{said}");
+    says(&folder.ok("resume --all"), &["ends the pause of all triggers by ", "(deploy)"]);
+
+    folder.ok("pause a --until 2199-03-01T09:00:00Z");
+    says(&folder.ok("pause a"), &["was to end at 2199-03-01 09:00:00 UTC, and now has no end"]);
+    says(&folder.ok("pause --job a"), &["Paused job a."]);
+}
+
+#[test]
+fn a_forced_resume_names_the_pause_that_it_lets_a_trigger_through() {
+    let folder = with(&["a", "b"]);
+    folder.ok("pause --all --reason moving");
+    let said = folder.ok("resume a --force");
+    says(&said, &["by force.", "exception to the pause of all triggers by ", "(moving)"]);
+    assert!(!is_paused(&folder, "a") && is_paused(&folder, "b"));
+}
+
+#[test]
+fn a_resume_of_a_job_names_the_pause_that_holds_its_chained_run() {
+    let folder = Folder::new();
+    folder.ok("add second --no-schedule -- true");
+    folder.add_script("first --on-success second", "until test -e go; do sleep 0.05; done");
+    let _daemon = folder.daemon("");
+    folder.run_of("first", Outcome::Running);
+    folder.ok("pause first --reason suspect");
+    std::fs::write(folder.path("go"), "").unwrap();
+    let held = folder.run_of("second", Outcome::Pending).run_id;
+    says(&folder.ok(&format!("show --run {held}")), &["trigger first is paused", "suspect"]);
+    let said = folder.ok("resume --job second");
+    says(&said, &["Nothing changed", "held by the pause of trigger first", "(suspect)"]);
+    let lift = said.split("to lift it: quartzite ").nth(1).unwrap().trim();
+    says(&folder.ok(&format!("{lift} --skip-missed")), &["other pending runs"]);
+    folder.run_of("second", Outcome::Succeeded);
+}
+
+#[test]
+fn a_groups_changes_take_in_those_of_its_triggers_and_a_mistyped_group_is_refused() {
+    let folder = with(&["a --group g", "other"]);
+    for line in ["pause other", "edit g.a --repeat-count 7", "pause --all", "remove g.a"] {
+        folder.ok(line);
+    }
+    let changes = folder.json("changes --group g");
+    let subjects = Vec::from_iter(changes.as_array().unwrap().iter().map(|one| &one["subject"]));
+    assert_eq!(subjects, ["trigger g.a", "all triggers", "trigger g.a"]);
+    folder.refuses("changes --group gg", "trigger group gg does not exist");
 }
 
 #[test]

@@ -24,10 +24,11 @@ pub struct Database {
     location: PathBuf,
 }
 
-/// Whether opening a store found it or had to create it.
+/// Whether opening a store found it ready, or had to create or migrate it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
     Created,
+    Migrated,
     Found,
 }
 
@@ -50,29 +51,35 @@ impl Database {
 
     /// The store's SQLite file, whatever its format, for a backup.
     pub fn file(&self) -> Result<PathBuf> {
+        if JobStore::is_postgres(&self.location) {
+            refuse!("the store is not a SQLite file; back up a PostgreSQL store with pg_dump");
+        }
         if let Some(file) = JobStore::file_at(&self.location) {
             return Ok(file);
         }
         // Opening it says what is wrong, unless it is no file at all or is itself a backup.
         let location = self.read()?.location();
         if !Path::new(&location).is_file() {
-            refuse!("{location} is not a SQLite file; back up a PostgreSQL store with pg_dump");
+            refuse!("{location} is not a SQLite file");
         }
         Ok(location.into())
     }
 
     /// Opens the store, and creates its file and tables if they are missing.
     pub fn create(&self, options: StoreOptions) -> Result<(JobStore, Origin)> {
-        let store = self.open_with(options)?;
+        let (store, origin) = self.open_and_tell(options)?;
         if store.location() == ":memory:" {
             refuse!("a store in memory would be gone when this command ends; give a path");
         }
-        let origin = if store.has_created_file() { Origin::Created } else { Origin::Found };
         Ok((store, origin))
     }
 
-    /// Shows a bar on the terminal if the store has to be migrated.
     pub fn open_with(&self, options: StoreOptions) -> Result<JobStore> {
+        Ok(self.open_and_tell(options)?.0)
+    }
+
+    /// Shows a bar on the terminal if the store has to be migrated.
+    fn open_and_tell(&self, options: StoreOptions) -> Result<(JobStore, Origin)> {
         let style = ProgressStyle::with_template(
             "Migrating the store {wide_bar} step {pos}/{len}, {elapsed}",
         );
@@ -85,10 +92,17 @@ impl Database {
             shown.enable_steady_tick(Duration::from_millis(200));
         });
         let store = options.open(&self.location);
-        if bar.length().is_some() {
+        let has_migrated = bar.length().is_some();
+        if has_migrated {
             bar.finish_and_clear();
         }
-        Ok(store?.through(ChangeSource::Command).acting_as(actor()))
+        let store = store?.through(ChangeSource::Command).acting_as(actor());
+        let origin = match (store.has_created_file(), has_migrated) {
+            (true, _) => Origin::Created,
+            (false, true) => Origin::Migrated,
+            (false, false) => Origin::Found,
+        };
+        Ok((store, origin))
     }
 }
 

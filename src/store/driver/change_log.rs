@@ -107,6 +107,11 @@ impl<T: Portable> ChangeLog for T {
                 place + 1, place + 2, place + 3
             ));
         }
+        if let Some(group) = query.triggers_in.as_deref() {
+            params.extend(args![group]);
+            subjects
+                .push(format!("(subject_kind = 'trigger' AND subject_group = ${})", params.len()));
+        }
         let sql = format!(
             "SELECT subject_kind, subject_group, subject_name, change_id, change_time, actor, source, action, detail
              FROM quartzite_change_log WHERE change_id < $1 AND change_time >= $2 AND ({}) ORDER BY change_id DESC LIMIT $3",

@@ -23,7 +23,8 @@ const COLUMNS: &[Column] = &[
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-For a trigger it also lists the changes to its job and its queue, and the pauses of its groups and of all.
+For a trigger it also lists the changes to its job and its queue, and the pauses of its groups and of all. \
+For a group it lists the changes to its triggers, and the pauses of the group and of all.
 
 Examples:
   quartzite changes
@@ -107,7 +108,13 @@ impl Args {
         }
         let Some(text) = name.as_ref().or(job.as_ref()) else {
             let Some(group) = group else { return Ok(query) };
-            return Ok(query.about(with_wider_scopes(Scope::trigger_group(group.trim()))));
+            let (query, scope) =
+                (query.triggers_in(group.trim()), Scope::trigger_group(group.trim()));
+            let own = query.clone().about([scope.clone()]).limit(1);
+            if !store.has_scope(&scope)? && store.changes(&own)?.is_empty() {
+                refuse!("{scope} does not exist");
+            }
+            return Ok(query.about(with_wider_scopes(scope)));
         };
         if name.is_some()
             && let Some(info) = names::find_trigger(store, text, group)?

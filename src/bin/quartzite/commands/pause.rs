@@ -52,7 +52,7 @@ pub struct ResumeArgs {
     /// Also lift every pause inside this, and let its triggers through the wider pauses
     #[arg(long)]
     force: bool,
-    /// Drop the times that were missed, so that nothing runs at once
+    /// Drop the times that triggers missed; held retries and other pending runs still start
     #[arg(long)]
     skip_missed: bool,
 }

@@ -28,7 +28,11 @@ pub fn print_few(pauses: &[PauseInfo], now: DateTime<Utc>, out: &mut Out) -> Res
     const FEW: usize = 5;
     print(&pauses[..pauses.len().min(FEW)], now, out)?;
     if pauses.len() > FEW {
-        out.styled_field("Paused", HELD, "and more: see `quartzite list --state paused`")?;
+        out.styled_field(
+            "Paused",
+            HELD,
+            "and more: see pauses_in_force in `quartzite status --json`",
+        )?;
     }
     Ok(())
 }
