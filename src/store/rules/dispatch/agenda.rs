@@ -9,6 +9,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::clock::millis;
 use crate::store::driver::stream::{Head, Part, Stream};
 
 /// With up to this many streams, the heads are read again as soon as they may have changed.
@@ -17,6 +18,8 @@ const FEW_STREAMS: u32 = 64;
 const REST_PER_STREAM: Duration = Duration::from_micros(10);
 /// Where many streams are parked, one is looked at again for each millisecond, this many together.
 const LOOKS_TOGETHER: i64 = 50;
+/// On a slow or distant database they are further apart, up to this, so as to take a quarter of the time.
+const SLOWEST_LOOK_MS: i64 = 20;
 
 /// A stream's position in an agenda, until the heads are next read.
 pub(super) type Position = usize;
@@ -62,6 +65,8 @@ pub(crate) struct Agenda {
     read_at: Option<Instant>,
     /// The latest time that `spare_look` has given out, before it was rounded.
     last_spare_look: i64,
+    /// How long it last took to read one queue's limits.
+    pub(super) look_time: Duration,
     /// Whether a last recovery may be waiting for this pool.
     pub(super) may_have_lone_runs: bool,
 }
@@ -152,8 +157,9 @@ impl Agenda {
     /// When to look at one of many parked streams: at the next time that is spare, or at its own if
     /// that is sooner.
     fn spare_look(&mut self, now: i64, own: Option<i64>) -> i64 {
+        let gap = millis(self.look_time * 4).clamp(1, SLOWEST_LOOK_MS);
         // The upper bound is for a clock that has been set back.
-        let next = self.last_spare_look.clamp(now, now + self.items.len() as i64) + 1;
+        let next = self.last_spare_look.clamp(now, now + gap * self.items.len() as i64) + gap;
         let time = next + (-next).rem_euclid(LOOKS_TOGETHER);
         own.filter(|&own| own <= time).unwrap_or_else(|| {
             self.last_spare_look = next;

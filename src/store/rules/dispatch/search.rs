@@ -6,6 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::agenda::{Agenda, Position};
 use super::request::Pool;
@@ -161,11 +162,13 @@ impl<'a> Search<'a> {
         most: usize,
     ) -> Result<Vec<Position>> {
         let mut level = self.agenda.take(priority, most);
+        let began = Instant::now();
         quotas::load(
             txn,
             self.instance,
             level.iter().map(|&position| &self.agenda.stream(position).queue),
         )?;
+        self.agenda.look_time = began.elapsed().div_f64(level.len().max(1) as f64);
         level.retain(|&position| {
             let queue = &self.agenda.stream(position).queue;
             if quotas::left(txn, queue) > 0 {
