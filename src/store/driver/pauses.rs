@@ -322,7 +322,7 @@ impl<T: Portable> Pauses for T {
         let (condition, params) = in_scope(scope, args![limit]);
         let sql = format!(
             "SELECT trigger_id FROM quartzite_triggers
-             WHERE {condition} AND (edit IS NOT NULL OR calendar_name IS NOT NULL OR pause_is_inherited = 1
+             WHERE {condition} AND (edit IS NOT NULL OR calendar_name IS NOT NULL OR {IS_PAUSED}
                                     OR (next_fire_time IS NULL AND trigger_state <> 'COMPLETE'))
              LIMIT $1"
         );

@@ -266,3 +266,17 @@ fn a_pause_that_ended_with_no_scheduler_running_holds_nothing() {
         }
     }
 }
+
+#[test]
+fn a_resume_does_not_count_on_a_trigger_whose_job_sql_has_just_spoilt() {
+    for reach in [Reach::Trigger(0), Reach::All] {
+        assert_holds(&[
+            Add(Api, 0, Draft(0, Times::Every(3), FireOnce, 0)),
+            Pause(Api, Reach::Trigger(0), Wish::PLAIN),
+            Rest,
+            Outage(1),
+            SpoilJob(0, true),
+            Step::Lift(reach, Lift::FORCED),
+        ]);
+    }
+}

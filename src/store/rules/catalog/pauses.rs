@@ -114,7 +114,10 @@ fn begin(txn: &mut Txn<'_>, scope: &Scope) -> Result<Scope> {
 /// A trigger's row, with a state that rightly says whether it is paused.
 fn current_trigger(txn: &mut Txn<'_>, key: &Key) -> Result<TriggerRow> {
     let mut row = lookup::existing_trigger(txn, key)?;
-    let may_lag = row.edit != Edit::None || row.pause.is_inherited || row.next.is_none();
+    let may_lag = row.edit != Edit::None
+        || row.pause.is_inherited
+        || row.next.is_none()
+        || txn.tx.has_follow_ups()?;
     if may_lag && !lookup::stays_complete(txn, &row)? {
         reconcile::and_save(txn, std::slice::from_mut(&mut row))?;
         txn.wake_now();
