@@ -1,7 +1,7 @@
 //! Three processes work through the backlogs of two queues with limits, and one is killed.
 //!
 //! With `--nocapture` the test prints how much of each limit was used, from a queue's first start to
-//! its last. That depends on the machine, so it is not asserted.
+//! the end of its backlog. That depends on the machine, so it is not asserted.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
@@ -123,7 +123,14 @@ fn work_through_backlogs(database: Database) {
     wait_until("all the work is done", || count("SUCCEEDED") == 2 * BACKLOG + 1);
     assert!(count("LOST") > 0);
 
-    let done = micros();
+    // On PostgreSQL the lost runs keep their slots until their instance is taken for dead, which may be after the backlog has gone.
+    let last_start =
+        "SELECT max(started_time) FROM quartzite_runs WHERE job_name = 'slow' AND attempt = 1";
+    let drained = numbers(last_start)[0] * 1000;
+    let recovery = "SELECT max(finished_time) - min(started_time) FROM quartzite_runs
+                    WHERE job_name = 'stuck' AND outcome = 'LOST'";
+    println!("a killed run kept its slot for {} ms", numbers(recovery)[0]);
+
     patiently(|| store.enqueue_all(vec![Enqueue::new("stuck"); MAX_RUNNING + 1]));
     wait_until("every slot is in use again", || count("RUNNING") >= MAX_RUNNING);
     assert_eq!(count("RUNNING"), MAX_RUNNING);
@@ -139,7 +146,7 @@ fn work_through_backlogs(database: Database) {
     let most = most_in_window(&starts, 1000);
     assert!(starts.len() >= BACKLOG && most <= STARTS_PER_SECOND, "{most} in a second");
 
-    spans.retain(|&(began, _)| began < done);
+    spans.retain(|&(began, _)| began < drained);
     let starts = Vec::from_iter(paced.iter().map(|visit| visit.began));
     println!(
         "{database:?}: {:.1}% of max_running, {:.1}% of the rate; handlers saw at most {} starts in a second",
