@@ -268,3 +268,70 @@ fn copy_carries_queues_keys_and_enqueued_runs_to_a_file() {
 fn copy_carries_queues_keys_and_enqueued_runs_to_postgres_and_back() {
     copy_carries_queues_keys_and_enqueued_runs(&[&SHARED.new_database(), "back.db"]);
 }
+
+#[test]
+fn pausing_a_trigger_and_removing_a_job_say_what_becomes_of_enqueued_runs() {
+    let folder = Folder::new();
+    folder.ok("add d --schedule @daily -- true");
+    assert!(!remarks(&folder, "pause d").contains("not held"));
+    enqueue(&folder, "d");
+    let said = remarks(&folder, "pause d");
+    assert!(said.contains("not held"), "{said}");
+    folder.ok(said.split_once("To hold them: quartzite ").unwrap().1.lines().next().unwrap());
+    assert_eq!(folder.json("resume --job d")["lifted"], 1);
+    assert!(folder.ok("remove d").contains("pending runs were cancelled"));
+    assert_eq!(folder.json("history")[0]["outcome"], "CANCELLED");
+    folder.ok("add idle --no-schedule -- true");
+    assert!(!folder.ok("remove idle").contains("cancelled"));
+}
+
+#[test]
+fn none_names_no_queue_and_a_comma_is_refused() {
+    let folder = Folder::new();
+    folder.ok("add m --no-schedule --queue mail -- true");
+    folder.ok("add plain --no-schedule --queue none -- true");
+    for (line, queue) in [("m --queue None", "mail"), ("plain", "default")] {
+        let run = enqueue(&folder, line);
+        assert_eq!(folder.json(&format!("show --run {run}"))["queue"], queue);
+    }
+    for line in ["enqueue m --queue a,b", "edit m --queue a,b", "queue set a,b --rate 1/s"] {
+        folder.refuses(line, "comma");
+    }
+}
+
+#[test]
+fn cancel_names_the_firing_of_a_retry_and_can_be_repeated() {
+    let folder = Folder::new();
+    folder.ok("add bad --no-schedule --retries 1 --retry-delay 1h -- false");
+    let firing = enqueue(&folder, "bad");
+    let _daemon = folder.daemon("");
+    folder.run_of("bad", Outcome::Failed);
+    let retry = folder.run_of("bad", Outcome::Pending).run_id;
+    folder.refuses(&format!("cancel {retry}"), &format!("run {retry} belongs to firing {firing}"));
+    for _ in 0..2 {
+        assert!(folder.ok(&format!("cancel {firing}")).contains("Cancelled"));
+    }
+}
+
+#[test]
+fn a_program_refuses_data_that_would_replace_it() {
+    let folder = Folder::new();
+    folder.ok("add m --no-schedule -- true");
+    for line in [r#"enqueue m --data '"a@b"'"#, "enqueue m --data [1]", "fire --job m --data 1"] {
+        folder.refuses(line, "must be a JSON object");
+    }
+    folder.ok("add other --no-schedule --handler noop");
+    folder.ok("enqueue other --data [1]");
+    let _daemon = folder.daemon("");
+    folder.ok("enqueue m --data null --wait");
+}
+
+#[test]
+fn an_enqueue_with_a_key_reads_as_success_and_says_what_becomes_of_the_data() {
+    let folder = Folder::new();
+    folder.ok("add m --no-schedule -- true");
+    for (rule, data) in [("keep", "keeps"), ("keep", "keeps"), ("replace", "replaced")] {
+        let said = folder.ok(&format!("enqueue m --key u --if-pending {rule}"));
+        assert!(said.contains("m is enqueued with the key u") && said.contains(data), "{said}");
+    }
+}

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use quartzite::human::{Time, parse_length};
-use quartzite::{Cancellation, Enqueue, FiringId, IfPending, JobStore, Outcome, Zone};
+use quartzite::{Cancellation, Enqueue, FiringId, IfPending, JobStore, Outcome, RunId, Zone};
 use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::firings;
 use crate::failure::{Result, refuse};
 use crate::input::names;
-use crate::input::options::{exact_json, trimmed};
-use crate::input::queues::{queue_name, remark_if_new};
+use crate::input::options::{OrNone, exact_json, or_none, trimmed};
+use crate::input::queues::{remark_if_new, usable_queue_name};
 use crate::input::zones::zone_or_local;
 use crate::output::{Out, words};
 
@@ -48,9 +48,9 @@ pub struct EnqueueArgs {
     /// [default: keep]
     #[arg(long, value_name = "RULE", requires = "key")]
     if_pending: Option<IfPending>,
-    /// Its queue [default: the job's]
-    #[arg(long, value_name = "NAME", value_parser = queue_name)]
-    queue: Option<String>,
+    /// Its queue, or none for the job's [default: the job's]
+    #[arg(long, value_name = "NAME", value_parser = or_none(usable_queue_name))]
+    queue: Option<OrNone<String>>,
     /// Among all the work that is due, the higher starts first [default: the job's]
     #[arg(long, value_name = "N", value_parser = trimmed::<i32>, allow_negative_numbers = true)]
     priority: Option<i32>,
@@ -72,8 +72,10 @@ pub struct CancelArgs {
 }
 
 pub fn enqueue(args: &EnqueueArgs, store: &JobStore, out: &mut Out) -> Result {
-    let job = names::job(store, &args.job, args.group.as_deref())?.key;
-    let remark = remark_if_new(store, args.queue.as_deref())?;
+    let job = names::job(store, &args.job, args.group.as_deref())?;
+    args.data.iter().try_for_each(|data| firings::check_data(&job, data))?;
+    let job = job.key;
+    let remark = remark_if_new(store, args.queue())?;
     let firing = store.enqueue(args.apply(Enqueue::new(&job), store)?)?;
     remark.into_iter().try_for_each(|remark| out.note(remark))?;
     if args.wait {
@@ -84,7 +86,15 @@ pub fn enqueue(args: &EnqueueArgs, store: &JobStore, out: &mut Out) -> Result {
     let when =
         due.map(|time| format!(", due {}", words::relative(time, store.now()))).unwrap_or_default();
     let text = match &args.key {
-        Some(key) => format!("The key {key} of {job} is held by firing {firing}{when}."),
+        Some(key) => {
+            let data = match args.if_pending.unwrap_or_default() {
+                IfPending::Replace => {
+                    "If it was already waiting, its data, time, queue and priority were replaced."
+                }
+                _ => "If it was already waiting, it keeps its earlier data and time.",
+            };
+            format!("{job} is enqueued with the key {key} as firing {firing}{when}. {data}")
+        }
         None => format!("Enqueued {job} as firing {firing}{when}."),
     };
     out.report(text, &json!({ "firing_id": firing, "due_time": due }))?;
@@ -92,6 +102,10 @@ pub fn enqueue(args: &EnqueueArgs, store: &JobStore, out: &mut Out) -> Result {
 }
 
 impl EnqueueArgs {
+    fn queue(&self) -> Option<&str> {
+        self.queue.as_ref()?.0.as_deref()
+    }
+
     fn apply(&self, mut request: Enqueue, store: &JobStore) -> Result<Enqueue> {
         if let Some(data) = &self.data {
             request = request.data(data)?;
@@ -101,7 +115,7 @@ impl EnqueueArgs {
         }
         request = self.delay.into_iter().fold(request, Enqueue::delay);
         request = self.key.iter().fold(request, Enqueue::unique);
-        request = self.queue.iter().fold(request, Enqueue::queue);
+        request = self.queue().into_iter().fold(request, Enqueue::queue);
         request = self.priority.into_iter().fold(request, Enqueue::priority);
         Ok(request.if_pending(self.if_pending.unwrap_or_default()))
     }
@@ -109,6 +123,13 @@ impl EnqueueArgs {
 
 pub fn cancel(args: &CancelArgs, store: &JobStore, out: &mut Out) -> Result {
     let firing = FiringId(args.firing);
+    // `show` prints the id of a run, which for a retry or a shard is not that of its firing.
+    if store.firing(firing)?.is_none()
+        && let Some(run) = store.run_info(RunId(args.firing))?
+    {
+        let (id, owner) = (run.run_id, run.firing_id);
+        refuse!("run {id} belongs to firing {owner}; use `quartzite cancel {owner}`");
+    }
     let result = store.cancel(firing)?;
     let json = json!({ "firing_id": firing, "result": result });
     if result == Cancellation::Cancelled {

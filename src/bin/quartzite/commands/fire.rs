@@ -56,6 +56,7 @@ pub fn fire(args: &FireArgs, store: &JobStore, out: &mut Out) -> Result {
         }
         (Target::Job(job), None) => (store.fire_job(&job.key)?, job.key.clone(), job.key),
         (Target::Job(job), Some(data)) => {
+            firings::check_data(&job, data)?;
             (store.fire_job_with(&job.key, data)?, job.key.clone(), job.key)
         }
     };

@@ -1,10 +1,12 @@
-//! What `fire` and `enqueue` do once they have stored a firing.
+//! What `fire` and `enqueue` share: checking a firing's data, and following it once it is stored.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use quartzite::{FiringId, JobStore, Key, Obstacle, Outcome, RunId, RunInfo, RunQuery, Work};
+use quartzite::command::CommandHandler;
+use quartzite::{FiringId, Job, JobStore, Key, Obstacle, Outcome, RunId, RunInfo, RunQuery, Work};
 use serde_json::json;
+use serde_json::value::RawValue;
 
 use crate::failure::{Result, refuse};
 use crate::output::{Out, outcome_style, waiting};
@@ -89,4 +91,17 @@ fn explain(obstacle: &Obstacle, out: &mut Out) -> Result {
             .note(format_args!("It will start when a scheduler with the handler {handler} runs.")),
         _ => out.note(format_args!("It waits: {obstacle}.")),
     }
+}
+
+/// Data that is not an object would replace the job's, which is where its program is kept.
+/// `null` overrides nothing.
+pub fn check_data(job: &Job, data: &RawValue) -> Result {
+    let text = data.get().trim();
+    if job.handler == CommandHandler::NAME && !text.starts_with('{') && text != "null" {
+        refuse!(
+            "job {} runs a program, so --data must be a JSON object, such as {{\"to\": \"ann\"}}",
+            job.key
+        );
+    }
+    Ok(())
 }

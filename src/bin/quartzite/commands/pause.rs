@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use quartzite::human::{PauseAnswer, ResumeAnswer, Time, parse_length};
-use quartzite::{JobStore, Pause, Resume, Scope, Zone};
+use quartzite::{JobStore, Outcome, Pause, Resume, RunQuery, Scope, Zone};
 use serde::Serialize;
 
 use crate::failure::Result;
@@ -76,15 +76,34 @@ pub fn pause(args: &PauseArgs, store: &JobStore, out: &mut Out) -> Result {
         pause = pause.until(time.resolve_until(&zone.clone()?, store.now())?);
     }
     let answer = PauseAnswer::of(store, pause)?;
+    let unheld = unheld_runs(store, &scope)?;
     if out.is_json() {
+        unheld.into_iter().try_for_each(|remark| out.note(remark))?;
         return out.json(&Scoped { answer, scope });
     }
     out.line(&answer.message)?;
+    unheld.into_iter().try_for_each(|remark| out.note(remark))?;
     let Some(pause) = answer.pause else { return Ok(()) };
     // Each printed time shows its offset, so UTC misleads nobody if the zone is not known.
     let zone = zone.unwrap_or_default();
     let until = pause.until_time.map(|time| words::moment(time, &zone, store.now()));
     out.fields([("Reason", pause.reason), ("Until", until)])
+}
+
+/// A warning for someone who pauses a trigger to stop its job, while other work of the job waits.
+fn unheld_runs(store: &JobStore, scope: &Scope) -> Result<Option<String>> {
+    /// Bounds the cost of a pause under a large backlog.
+    const NEWEST: usize = 1000;
+    let Scope::Trigger(key) = scope else { return Ok(None) };
+    let Some(info) = store.trigger(key)? else { return Ok(None) };
+    let job = info.trigger.job;
+    let pending = store.runs(&RunQuery::new().job(&job).outcome(Outcome::Pending).limit(NEWEST))?;
+    Ok(pending.iter().any(|run| run.trigger.is_none()).then(|| {
+        format!(
+            "Job {job} has enqueued or other pending runs with no trigger, which are not held by this pause. To hold them: quartzite pause {}",
+            pauses::arguments(&Scope::Job(job.clone()))
+        )
+    }))
 }
 
 impl PauseArgs {

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::database::Database;
 use crate::failure::{Result, refuse};
 use crate::input::options::{OrNone, or_none, trimmed};
-use crate::input::queues::{queue_name, remark_if_new};
+use crate::input::queues::{queue_name, remark_if_new, usable_queue_name};
 use crate::output::table::{Cell, Column, Fit, Table};
 use crate::output::{HELD, Out, pauses, words};
 
@@ -56,7 +56,7 @@ enum Action {
 #[command(group = ArgGroup::new("limit").required(true).multiple(true))]
 struct Limits {
     /// The queue
-    #[arg(value_parser = queue_name)]
+    #[arg(value_parser = usable_queue_name)]
     name: String,
     /// How many of its runs may be going at once, or none
     #[arg(long, group = "limit", value_name = "N", value_parser = or_none(max_running), allow_negative_numbers = true)]

@@ -1,6 +1,6 @@
 //! `remove`
 
-use quartzite::{Job, JobStore, TriggerQuery};
+use quartzite::{Job, JobStore, Key, Outcome, RunQuery, TriggerQuery};
 use serde_json::json;
 
 use super::run::HANDLERS;
@@ -39,8 +39,8 @@ pub fn remove(args: &Args, store: &JobStore, out: &mut Out) -> Result {
                     job.key
                 );
             }
-            store.remove_job(&job.key)?;
-            let text = format!("Removed job {} and any triggers that it had.", job.key);
+            let cancelled = remove_job(store, &job.key)?;
+            let text = format!("Removed job {} and any triggers that it had.{cancelled}", job.key);
             return out.report(text, &json!({ "trigger": null, "job": job.key }));
         }
     };
@@ -49,13 +49,20 @@ pub fn remove(args: &Args, store: &JobStore, out: &mut Out) -> Result {
         && store.job(&trigger.job)?.is_some_and(|job| !is_applications(&job));
     let (key, job) = (&trigger.key, &trigger.job);
     let text = if with_job {
-        store.remove_job(job)?;
-        format!("Removed trigger {key} and its job.")
+        let cancelled = remove_job(store, job)?;
+        format!("Removed trigger {key} and its job.{cancelled}")
     } else {
         store.remove_trigger(key)?;
         format!("Removed trigger {key}. Job {job} stays.")
     };
     out.report(text, &json!({ "trigger": key, "job": with_job.then_some(job) }))
+}
+
+/// Removes a job, and returns a sentence to add to the answer if it had pending runs.
+fn remove_job(store: &JobStore, job: &Key) -> Result<&'static str> {
+    let pending = store.runs(&RunQuery::new().job(job).outcome(Outcome::Pending).limit(1))?;
+    store.remove_job(job)?;
+    Ok(if pending.is_empty() { "" } else { " Its pending runs were cancelled." })
 }
 
 /// Whether a job seems to belong to an application, which may still schedule it. `Job::new` gives a

@@ -11,6 +11,17 @@ pub fn queue_name(text: &str) -> Result<String, String> {
     if name.is_empty() { Err("the queue's name is empty".into()) } else { Ok(name) }
 }
 
+/// The name of a queue that is given work or limits. One that a program has made with a comma can
+/// still be paused and looked up, through [`queue_name`].
+pub fn usable_queue_name(text: &str) -> Result<String, String> {
+    if text.contains(',') {
+        return Err(
+            "a queue's name cannot have a comma, since `run --queues` splits on commas".into()
+        );
+    }
+    queue_name(text)
+}
+
 /// A remark for a queue that the store has not heard of. Any name makes a queue, so a mistyped one
 /// would escape the limits and the pause of the real one in silence.
 pub fn remark_if_new(store: &JobStore, name: Option<&str>) -> Result<Option<String>> {
@@ -28,7 +39,7 @@ pub fn remark_if_new(store: &JobStore, name: Option<&str>) -> Result<Option<Stri
 pub struct QueueOptions {
     /// The queue of the job's runs, however they are fired; for one of a job's several triggers,
     /// of that trigger's runs only [default: default]
-    #[arg(long, value_name = "NAME", value_parser = or_none(queue_name))]
+    #[arg(long, value_name = "NAME", value_parser = or_none(usable_queue_name))]
     queue: Option<OrNone<String>>,
     /// Among all the work that is due, the higher starts first; set as --queue is [default: 5]
     #[arg(long, value_name = "N", value_parser = trimmed::<i32>, allow_negative_numbers = true)]

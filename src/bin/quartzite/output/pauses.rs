@@ -37,8 +37,13 @@ pub fn print_few(pauses: &[PauseInfo], now: DateTime<Utc>, out: &mut Out) -> Res
     Ok(())
 }
 
-/// The group is always given, because a name alone may fit several rows.
 fn resume_command(scope: &Scope) -> String {
+    format!("quartzite resume {}", arguments(scope))
+}
+
+/// What names a scope to `pause` and `resume`. The group is always given, because a name alone may
+/// fit several rows.
+pub fn arguments(scope: &Scope) -> String {
     let option = |name: &str, value: &str| {
         let joint = if value.starts_with('-') { '=' } else { ' ' };
         format!("--{name}{joint}{}", shell_words::quote(value))
@@ -50,7 +55,7 @@ fn resume_command(scope: &Scope) -> String {
             false => format!("{name} {group}"),
         }
     };
-    let arguments = match scope {
+    match scope {
         Scope::Trigger(key) => trigger(key),
         Scope::Job(key) => {
             format!("{} {}", option("job", key.name()), option("job-group", key.group()))
@@ -60,6 +65,5 @@ fn resume_command(scope: &Scope) -> String {
         Scope::Queue(name) => option("queue", name),
         Scope::All => "--all".into(),
         _ => "--help".into(),
-    };
-    format!("quartzite resume {arguments}")
+    }
 }
