@@ -50,6 +50,8 @@ struct Search<'a> {
     /// The parts that this turn is done with. Their times are read again at its end.
     closed: Vec<(Position, Part)>,
     idle_looks: usize,
+    /// Whether it has parked a stream only until the next turn.
+    needs_new_turn: bool,
     budget: Budget,
 }
 
@@ -101,13 +103,22 @@ pub(super) fn start_due(
 impl<'a> Search<'a> {
     fn new(agenda: &'a mut Agenda, instance: &'a str) -> Self {
         let (set_aside, closed) = Default::default();
-        Self { agenda, instance, set_aside, closed, idle_looks: 0, budget: Budget::new() }
+        Self {
+            agenda,
+            instance,
+            set_aside,
+            closed,
+            idle_looks: 0,
+            needs_new_turn: false,
+            budget: Budget::new(),
+        }
     }
 
     /// Under an injected clock each reading of the heads frees the parked streams, since no time need
-    /// pass until a later look. So one turn must be able to get past them all.
+    /// pass until a later look. So one turn must be able to get past them all, unless it has met a queue
+    /// that is locked, which it would find locked for ever.
     fn may_look(&self, txn: &Txn<'_>) -> bool {
-        self.idle_looks < IDLE_LOOKS || txn.settings.time.is_injected()
+        self.idle_looks < IDLE_LOOKS || (txn.settings.time.is_injected() && !self.needs_new_turn)
     }
 
     /// Reads the next rows for up to `workers` workers, of no priority below `lowest`.
@@ -180,6 +191,7 @@ impl<'a> Search<'a> {
             if !has_rate && !txn.settings.time.is_injected() {
                 until = until.map(|time| self.agenda.spaced_out(txn.now, time));
             }
+            self.needs_new_turn |= until.is_some_and(|time| time <= txn.now);
             self.agenda.park(position, until);
             self.idle_looks += 1;
             false
