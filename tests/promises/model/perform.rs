@@ -348,7 +348,9 @@ Step::Enqueue(route, request) => self.enqueue(route, request),
                         self.journal.lock().begin(run_id.0, firing_id.0, &job, trigger.as_ref());
                         self.firings.push_back(firing);
                     }
-                    Fired::Declined(Declined::NotDue) => self.acquired.push_front(acquired),
+                    Fired::Declined(Declined::NotDue | Declined::Limited) => {
+                        self.acquired.push_front(acquired)
+                    }
                     Fired::Declined(_) => {}
                 }
             }
