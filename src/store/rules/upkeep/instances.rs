@@ -9,7 +9,7 @@ use crate::store::driver::database::Presence;
 use crate::store::rules::txn::Txn;
 
 /// Something that fires triggers. A [`Scheduler`](crate::Scheduler) has its own; make one with
-/// [`JobStore::register_instance`] only to drive the store by hand.
+/// [`register_instance`](crate::JobStore::register_instance) only to drive the store by hand.
 ///
 /// It counts as alive until it is dropped or its process ends. A scheduler then recovers its runs.
 pub struct Instance {
