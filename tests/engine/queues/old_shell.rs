@@ -10,6 +10,9 @@ fn an_old_shell_can_enqueue_and_set_a_limit() {
     let world = World::new(db);
     world.declare_job(World::sleeper("call", 10)).unwrap();
     world.run(0);
+    // A run that started between two statements would give up its key.
+    world.standby();
+    world.run(0);
     for statement in [
         "INSERT INTO quartzite_queues (queue_name, max_running, rate) VALUES ('q', 5, '3 per minute')",
         "UPDATE quartzite_queues SET max_running = 2",
@@ -25,6 +28,7 @@ fn an_old_shell_can_enqueue_and_set_a_limit() {
         db.old_shell("INSERT INTO quartzite_enqueue (job_name) VALUES ('x')"),
         "no such job",
     );
+    world.start().unwrap();
     world.run(100);
     assert_eq!(starts(&world, "call"), [0, 0, 5, 60]);
     db.old_shell("DELETE FROM quartzite_queues").unwrap();
