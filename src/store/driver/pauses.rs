@@ -276,8 +276,12 @@ impl<T: Portable> Pauses for T {
 
     fn let_through(&mut self, scope: &Scope) -> Result<()> {
         let (condition, params) = in_scope(scope, &[]);
+        // A row's copy of its job's queue can lag. Catching up later would count as a move, and undo this.
         let sql = format!(
-            "UPDATE quartzite_triggers SET revision = revision + 1, let_through = (SELECT max(pause_id) FROM quartzite_pauses)
+            "UPDATE quartzite_triggers
+             SET revision = revision + 1, let_through = (SELECT max(pause_id) FROM quartzite_pauses),
+                 run_queue = coalesce(queue, (SELECT j.queue FROM quartzite_jobs j
+                                              WHERE j.job_group = quartzite_triggers.job_group AND j.job_name = quartzite_triggers.job_name), 'default')
              WHERE {condition} AND EXISTS (SELECT 1 FROM quartzite_pauses)
                AND EXISTS (SELECT 1 FROM quartzite_pauses_over p WHERE p.trigger_id = quartzite_triggers.trigger_id)"
         );
